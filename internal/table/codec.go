@@ -1,0 +1,127 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package table
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+)
+
+// Version is the format that this release writes.
+const Version = 1
+
+// ErrVersion is wrapped by the error for a format that a later release wrote.
+var ErrVersion = errors.New("unknown format version")
+
+// Hash is stored as text, because JSON numbers lose precision past 53 bits.
+type Hash uint64
+
+// MarshalText implements encoding.TextMarshaler.
+func (h Hash) MarshalText() ([]byte, error) {
+	return fmt.Appendf(nil, "0x%016x", uint64(h)), nil
+}
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (h *Hash) UnmarshalText(text []byte) error {
+	digits, ok := strings.CutPrefix(string(text), "0x")
+	n, err := strconv.ParseUint(digits, 16, 64)
+	if !ok || err != nil {
+		return fmt.Errorf("%.32q is not a 64-bit hash such as 0x8000000000000000", text)
+	}
+	*h = Hash(n)
+	return nil
+}
+
+type header struct {
+	Version int `json:"version"`
+}
+
+// Encode returns the table as it is stored.
+func (t Table) Encode() string {
+	return encode(struct {
+		header
+		Table
+	}{header{Version}, t})
+}
+
+// Encode returns the report as it is stored.
+func (r *Report) Encode() string {
+	return encode(struct {
+		header
+		*Report
+	}{header{Version}, r})
+}
+
+func encode[T any](v T) string {
+	data, err := json.Marshal(v)
+	if err != nil {
+		panic(err) // Neither type has a value that JSON cannot hold.
+	}
+	return string(data)
+}
+
+// decode reads the version first: a later one may give fields other types.
+func decode[T any](text string) (v T, err error) {
+	var h header
+	switch err := json.Unmarshal([]byte(text), &h); {
+	case err != nil:
+		return v, err
+	case h.Version < 1:
+		return v, errors.New("it has no version")
+	case h.Version > Version:
+		return v, fmt.Errorf("%w %d; this release reads up to %d", ErrVersion, h.Version, Version)
+	}
+	err = json.Unmarshal([]byte(text), &v)
+	return v, err
+}
+
+// Decode reads a stored table. It ignores fields that it does not know.
+func Decode(text string) (Table, error) {
+	t, err := decode[Table](text)
+	switch {
+	case err != nil:
+		return Table{}, err
+	case !t.Key.Valid():
+		return Table{}, fmt.Errorf("%.32q is not a shard key", t.Key)
+	case len(t.Rows) == 0 || t.Rows[0].Start != 0:
+		return Table{}, errors.New("no row starts at 0")
+	}
+	for i, row := range t.Rows {
+		if row.Bucket == "" {
+			return Table{}, fmt.Errorf("row %d has no bucket", i)
+		}
+		if i > 0 && row.Start <= t.Rows[i-1].Start {
+			return Table{}, fmt.Errorf("row %d does not start after row %d", i, i-1)
+		}
+	}
+	t.Rows = merge(t.Rows)
+	return t, nil
+}
+
+// DecodeReport reads a stored report. It ignores fields that it does not know.
+func DecodeReport(text string) (*Report, error) {
+	r, err := decode[Report](text)
+	if err != nil {
+		return nil, err
+	}
+	for _, s := range r.Synced {
+		if s.First > s.Last {
+			return nil, errors.New("a synced range ends before it starts")
+		}
+	}
+	counts := []int{r.Largest, r.Smallest}
+	for _, s := range r.Load {
+		counts = append(counts, s.Objects)
+	}
+	for _, n := range counts {
+		if n < 0 || n > math.MaxInt32 {
+			return nil, fmt.Errorf("%d is not a number of objects", n)
+		}
+	}
+	return &r, nil
+}
