@@ -1,0 +1,193 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package shardcache
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/knshard/knshard/internal/hashrange"
+)
+
+// Support says whether the API server honours selectors. See probe.Probe.
+type Support interface {
+	Tried() <-chan struct{}
+	Filters() (bool, <-chan struct{})
+	Doubt()
+}
+
+// Config describes an Informer.
+type Config struct {
+	// Name names the resource in logs and errors.
+	Name   string
+	Key    hashrange.Key
+	List   func(context.Context, metav1.ListOptions) (runtime.Object, error)
+	Watch  func(context.Context, metav1.ListOptions) (watch.Interface, error)
+	Resync time.Duration
+
+	// Fixed are ranges that are always cached.
+	Fixed hashrange.Set
+	// Home, if set, is a namespace that is always cached too.
+	Home string
+
+	// Support may be nil, and then no selector is sent.
+	Support Support
+	Log     func() *zap.SugaredLogger
+	// Changed, if set, is called when Synced may have a new answer.
+	Changed func()
+}
+
+func (c *Config) always() hashrange.Set {
+	if c.Home == "" {
+		return c.Fixed
+	}
+	return c.Fixed.Union(hashrange.Only(c.Home))
+}
+
+// Informer caches the objects of some hash ranges.
+type Informer struct {
+	// Embedded, so that methods which client-go adds need no change here.
+	cache.SharedIndexInformer
+
+	feed       *feed
+	indexer    *indexer
+	hasHandler atomic.Bool
+	started    atomic.Bool
+}
+
+// New returns an Informer that holds only what cfg always holds.
+func New(cfg Config) *Informer {
+	if cfg.Changed == nil {
+		cfg.Changed = func() {}
+	}
+	f := newFeed(&cfg)
+	// With no example object the Reflector lets markers through.
+	stock := cache.NewSharedIndexInformerWithOptions(f, nil, cache.SharedIndexInformerOptions{
+		ResyncPeriod:      cfg.Resync,
+		Indexers:          cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc},
+		ObjectDescription: cfg.Name,
+	})
+	f.store = stock.GetStore()
+	// This fails only on an informer that has stopped.
+	_, _ = stock.AddEventHandlerWithResyncPeriod(cache.ResourceEventHandlerFuncs{DeleteFunc: releaseBarrier}, 0)
+	return &Informer{
+		SharedIndexInformer: stock,
+		feed:                f,
+		indexer:             &indexer{Indexer: stock.GetIndexer(), cfg: &cfg, claim: f.claim},
+	}
+}
+
+// Hold makes ranges the ones to cache, beside those that always are. It returns
+// at once. Each range that is new to it is read afresh, even if it is cached.
+func (i *Informer) Hold(ranges hashrange.Set) {
+	i.feed.claim.hold(ranges)
+}
+
+// Synced returns the part of the held ranges that is in the cache, from a read
+// that began after Hold was given it, and why the rest is late if that is known.
+func (i *Informer) Synced() (hashrange.Set, error) {
+	return i.feed.claim.synced()
+}
+
+// Each calls visit for every cached object. Events wait meanwhile.
+func (i *Informer) Each(visit func(namespace string, hash uint64)) {
+	i.feed.ledger.each(func(key types.NamespacedName, e entry) { visit(key.Namespace, e.hash) })
+}
+
+// OnDeleted has f called for each real deletion, before the cache shows it.
+// Call it before Run.
+func (i *Informer) OnDeleted(f func(key types.NamespacedName, hash uint64)) {
+	i.feed.onDeleted = append(i.feed.onDeleted, f)
+}
+
+// Stats counts what an Informer has and has done.
+type Stats struct {
+	Objects int64 // cached now
+	Dropped int64 // received from outside the ranges that were wanted
+	NotHeld int64 // lookups in a namespace that is not held
+}
+
+// Stats returns the current counts.
+func (i *Informer) Stats() Stats {
+	return Stats{Objects: int64(i.feed.ledger.size()), Dropped: i.feed.source.dropped.Load(), NotHeld: i.indexer.notHeld.Load()}
+}
+
+// TakeHandlerAdded reports whether a handler was added since it was last called.
+func (i *Informer) TakeHandlerAdded() bool {
+	return i.hasHandler.Swap(false)
+}
+
+// Started reports whether Run was called.
+func (i *Informer) Started() bool {
+	return i.started.Load()
+}
+
+// GetIndexer implements cache.SharedIndexInformer.
+func (i *Informer) GetIndexer() cache.Indexer { return i.indexer }
+
+// GetStore implements cache.SharedInformer.
+func (i *Informer) GetStore() cache.Store { return i.indexer }
+
+// AddEventHandler implements cache.SharedInformer.
+func (i *Informer) AddEventHandler(h cache.ResourceEventHandler) (cache.ResourceEventHandlerRegistration, error) {
+	return i.AddEventHandlerWithOptions(h, cache.HandlerOptions{})
+}
+
+// AddEventHandlerWithResyncPeriod implements cache.SharedInformer.
+func (i *Informer) AddEventHandlerWithResyncPeriod(h cache.ResourceEventHandler, resync time.Duration) (cache.ResourceEventHandlerRegistration, error) {
+	return i.AddEventHandlerWithOptions(h, cache.HandlerOptions{ResyncPeriod: &resync})
+}
+
+// AddEventHandlerWithOptions implements cache.SharedInformer.
+func (i *Informer) AddEventHandlerWithOptions(h cache.ResourceEventHandler, opts cache.HandlerOptions) (cache.ResourceEventHandlerRegistration, error) {
+	i.hasHandler.Store(true)
+	return i.SharedIndexInformer.AddEventHandlerWithOptions(unmarked{h}, opts)
+}
+
+// SetTransform implements cache.SharedInformer.
+func (i *Informer) SetTransform(transform cache.TransformFunc) error {
+	return i.SharedIndexInformer.SetTransform(skipMarkers(transform))
+}
+
+// SetWatchErrorHandler implements cache.SharedInformer.
+func (i *Informer) SetWatchErrorHandler(h cache.WatchErrorHandler) error {
+	return i.SetWatchErrorHandlerWithContext(func(_ context.Context, r *cache.Reflector, err error) { h(r, err) })
+}
+
+// SetWatchErrorHandlerWithContext implements cache.SharedInformer. The handler
+// also hears of the errors that the feed keeps from the Reflector.
+func (i *Informer) SetWatchErrorHandlerWithContext(h cache.WatchErrorHandlerWithContext) error {
+	if err := i.SharedIndexInformer.SetWatchErrorHandlerWithContext(h); err != nil || h == nil {
+		return err
+	}
+	// Handlers ask the Reflector for its name. The running one is out of reach.
+	name := i.feed.cfg.Name
+	standIn := cache.NewReflectorWithOptions(i.feed, nil, i.feed.store, cache.ReflectorOptions{Name: name, TypeDescription: name})
+	i.feed.onError = func(ctx context.Context, err error) { h(ctx, standIn, err) }
+	return nil
+}
+
+// Run implements cache.SharedInformer.
+func (i *Informer) Run(stop <-chan struct{}) {
+	i.RunWithContext(wait.ContextForChannel(stop))
+}
+
+// RunWithContext implements cache.SharedInformer.
+func (i *Informer) RunWithContext(ctx context.Context) {
+	i.started.Store(true)
+	i.feed.cfg.Changed()
+	i.SharedIndexInformer.RunWithContext(ctx)
+	if ctx.Err() != nil {
+		i.feed.running.Wait()
+	}
+}

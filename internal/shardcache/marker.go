@@ -1,0 +1,63 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package shardcache
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/cache"
+)
+
+// marker is the object of an event that the feed makes up. As a Deleted event
+// it removes its key from the cache, and handlers hear nothing of it unless it
+// has a tombstone. Being a type of its own, no stored object can pass for one.
+type marker struct {
+	metav1.TypeMeta
+	metav1.ObjectMeta
+
+	// tombstone is set for a real deletion that was inferred from a read.
+	tombstone *cache.DeletedFinalStateUnknown
+	// reached is set for a barrier. It is closed once the cache shows all earlier events.
+	reached chan struct{}
+}
+
+// barrierName is the key of no object: a name cannot hold a percent sign.
+const barrierName = "%barrier"
+
+func (m *marker) DeepCopyObject() runtime.Object {
+	c := *m
+	return &c
+}
+
+func releaseBarrier(obj any) {
+	if m, ok := obj.(*marker); ok && m.reached != nil {
+		close(m.reached)
+	}
+}
+
+// unmarked hides markers from a handler.
+type unmarked struct {
+	cache.ResourceEventHandler
+}
+
+func (h unmarked) OnDelete(obj any) {
+	switch m, ok := obj.(*marker); {
+	case !ok:
+		h.ResourceEventHandler.OnDelete(obj)
+	case m.tombstone != nil:
+		h.ResourceEventHandler.OnDelete(*m.tombstone)
+	}
+}
+
+func skipMarkers(transform cache.TransformFunc) cache.TransformFunc {
+	if transform == nil {
+		return nil
+	}
+	return func(obj any) (any, error) {
+		if _, ok := obj.(*marker); ok {
+			return obj, nil
+		}
+		return transform(obj)
+	}
+}
