@@ -1,0 +1,84 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package sharding
+
+import (
+	"context"
+	"errors"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"knative.dev/pkg/logging"
+
+	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/shard"
+	"github.com/knshard/knshard/internal/shardcache"
+)
+
+// WithShardSelector turns fixed mode on: this replica caches and reconciles
+// what selector matches. A selector is one or more calls, joined by ||, such as
+//
+//	shardRange(object.metadata.namespace, '0x0000000000000000', '0x8000000000000000')
+//
+// all on object.metadata.namespace or all on object.metadata.uid. An invalid
+// one stops the process, since an informer would retry it for ever.
+func WithShardSelector(ctx context.Context, selector string) context.Context {
+	s, err := hashrange.Parse(selector)
+	if err != nil {
+		logging.FromContext(ctx).Fatal(err)
+	}
+	return shard.WithMode(ctx, &shard.Mode{Key: s.Key, Fixed: s.Ranges})
+}
+
+// GetShardSelector returns the selector of fixed mode in its canonical form,
+// or the empty string in any other mode.
+func GetShardSelector(ctx context.Context) string {
+	if m := shard.ModeFrom(ctx); m != nil {
+		return m.Selector().String()
+	}
+	return ""
+}
+
+// WithFullCache keeps the types of objs whole on every replica, in either mode.
+// Use it for what reconcilers look up across namespaces. In fixed mode, if
+// events of such a type enqueue keys, wrap the controllers in bucket.Controllers.
+func WithFullCache(ctx context.Context, objs ...runtime.Object) context.Context {
+	return shard.WithWhole(ctx, objs)
+}
+
+// IsNotHeld reports whether err comes from a lister's Get in a namespace that
+// another replica holds. The object may well exist. Under the UID key a lister
+// cannot tell, and answers NotFound.
+func IsNotHeld(err error) bool {
+	return errors.Is(err, shardcache.ErrNotHeld)
+}
+
+// Owns reports whether obj is in this replica's ranges. With sharding off it
+// always is. In lease mode the answer can change at any time, and in fixed mode
+// it is also true on a standby.
+//
+// ctx must be a controller constructor's, or that of a reconcile under bucket.Controllers.
+func Owns(ctx context.Context, obj metav1.Object) bool {
+	if c := shard.CachesFrom(ctx); c != nil {
+		return c.Mode.Owns(c.Hash(obj))
+	}
+	m := shard.ModeFrom(ctx)
+	return m == nil || m.Leases != nil || m.Owns(m.Key.Hash(obj))
+}
+
+// TweakListOptions returns a function that adds fixed mode's selector to the
+// requests of an informer that is built by hand. A server may ignore the
+// selector, so check each object with Owns. In lease mode the function changes
+// nothing, because such an informer cannot follow ranges that move.
+//
+// Never use it for DeleteCollection: a server that ignores the selector
+// deletes everything.
+func TweakListOptions(ctx context.Context) func(*metav1.ListOptions) {
+	selector := GetShardSelector(ctx)
+	return func(opts *metav1.ListOptions) {
+		if selector != "" {
+			opts.ShardSelector = selector
+		}
+	}
+}
