@@ -1,0 +1,189 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+// Package rig runs a real control plane and real replicas on loopback, for the
+// tests, the demos and the benchmarks. It never reads an ambient kubeconfig.
+package rig
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// T is the part of testing.TB that the rig needs. The demos have their own.
+type T interface {
+	Context() context.Context
+	Helper()
+	Logf(format string, args ...any)
+	Fatalf(format string, args ...any)
+	Failed() bool
+	Cleanup(func())
+	TempDir() string
+}
+
+// Check stops t if err is set.
+func Check(t T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+}
+
+// patience is how long Eventually waits. It is no target: those are in benchmarks.
+const patience = 3 * time.Minute
+
+// Eventually waits until check returns nil.
+func Eventually(t T, what string, check func() error) {
+	t.Helper()
+	EventuallyWithin(t, patience, what, check)
+}
+
+// EventuallyWithin is Eventually for work that takes longer.
+func EventuallyWithin(t T, limit time.Duration, what string, check func() error) {
+	t.Helper()
+	for began := time.Now(); ; {
+		err := check()
+		if err == nil {
+			return
+		}
+		if time.Since(began) > limit {
+			t.Fatalf("timed out waiting until %s: %v", what, err)
+		}
+		Sleep(t, min(50*time.Millisecond+time.Since(began)/20, 500*time.Millisecond))
+	}
+}
+
+// Sleep lets time pass, where that is the fault or the measurement.
+func Sleep(t T, d time.Duration) {
+	t.Helper()
+	select {
+	case <-time.After(d):
+	case <-t.Context().Done():
+		t.Fatalf("interrupted")
+	}
+}
+
+// Root returns the top folder of the repository.
+func Root() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "..", "..", "..")
+}
+
+// Output runs a command in dir, and returns its standard output.
+func Output(ctx context.Context, dir string, env []string, name string, args ...string) (string, error) {
+	cmd := exec.CommandContext(ctx, name, args...)
+	var stderr bytes.Buffer
+	cmd.Dir, cmd.Env, cmd.Stderr = dir, append(os.Environ(), env...), &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		err = fmt.Errorf("%s %s: %w\n%s", name, strings.Join(args, " "), err, &stderr)
+	}
+	return strings.TrimSpace(string(out)), err
+}
+
+var programs struct {
+	sync.Mutex
+	built map[string]string
+}
+
+// Build builds a main package once per process, and returns the program.
+// Programs are kept in bin/, so that an unchanged one is not linked again.
+func Build(t T, module, pkg, name string, flags ...string) string {
+	t.Helper()
+	programs.Lock()
+	defer programs.Unlock()
+	if path, ok := programs.built[name]; ok {
+		return path
+	}
+	path := filepath.Join(Root(), "bin", name)
+	_, err := Output(t.Context(), filepath.Join(Root(), module), nil, "go", slices.Concat([]string{"build", "-o", path}, flags, []string{pkg})...)
+	Check(t, err)
+	if programs.built == nil {
+		programs.built = map[string]string{}
+	}
+	programs.built[name] = path
+	return path
+}
+
+// sampleProgram has the race detector if this process has.
+func sampleProgram(t T) string {
+	t.Helper()
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		return Build(t, "test", "./sample/cmd/controller", "sample-race", "-race")
+	}
+	return Build(t, "test", "./sample/cmd/controller", "sample")
+}
+
+// leash writes a script that runs program, records its process id in dir, and
+// kills it if this process dies without cleaning up.
+func leash(t T, dir, program string) string {
+	t.Helper()
+	name := filepath.Base(program)
+	quote := func(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
+	script := fmt.Sprintf(`#!/bin/sh
+echo $$ >%s
+(while kill -0 $$; do kill -0 %d || kill -9 $$; sleep 1; done) >/dev/null 2>&1 &
+exec %s "$@"
+`, quote(filepath.Join(dir, name+".pid")), os.Getpid(), quote(program))
+	path := filepath.Join(dir, name+".sh")
+	// A process forked while the file is open for writing would make it busy to execute.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	Check(t, os.WriteFile(path, []byte(script), 0o700)) //nolint:gosec // it is to be run
+	return path
+}
+
+// FreePort returns a loopback port that was free a moment ago.
+func FreePort(t T) string {
+	t.Helper()
+	l, err := (&net.ListenConfig{}).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	Check(t, err)
+	defer l.Close()
+	_, port, _ := net.SplitHostPort(l.Addr().String())
+	return port
+}
+
+// Get fetches a URL on loopback.
+func Get(ctx context.Context, url string) (status int, body []byte, err error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return 0, nil, err
+	}
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		return 0, nil, err
+	}
+	defer resp.Body.Close()
+	body, err = io.ReadAll(resp.Body)
+	return resp.StatusCode, body, err
+}
+
+// Parallel calls do for 0 to n-1, a few at a time.
+func Parallel(t T, n int, do func(i int) error) {
+	t.Helper()
+	g, ctx := errgroup.WithContext(t.Context())
+	g.SetLimit(8)
+	for i := 0; i < n && ctx.Err() == nil; i++ {
+		g.Go(func() error { return do(i) })
+	}
+	Check(t, errors.Join(g.Wait(), t.Context().Err()))
+}
