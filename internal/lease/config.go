@@ -56,7 +56,7 @@ type Listener interface {
 	Lost(ranges hashrange.Set)
 
 	Drained(took time.Duration)
-	Synced(took time.Duration)
+	Filled(took time.Duration)
 	Fenced()
 	RenewalFailed()
 }

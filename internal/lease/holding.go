@@ -127,7 +127,7 @@ func (r *Replica) hold(cached hashrange.Set) {
 	if gained := h.synced.Minus(before); !gained.Empty() {
 		took := r.Clock.Now().Sub(h.pendingSince)
 		r.Log.Infow("Synced rows; admitting their keys", "ranges", gained.String(), "took", took)
-		r.Listener.Synced(took)
+		r.Listener.Filled(took)
 		h.backOff = 0
 	}
 	if h.synced.Equal(h.rows) {

@@ -101,7 +101,8 @@ func (r *Replica) measure(report *table.Report) {
 
 func (r *Replica) stamp(l *coordinationv1.Lease, report *table.Report) *coordinationv1.Lease {
 	l.Labels = r.labelled(l.Labels, table.RoleBucket)
-	l.ManagedFields = nil // keeps the server's, and saves sending them
+	// One empty entry clears these, which would be a third of every renewal's traffic.
+	l.ManagedFields = []metav1.ManagedFieldsEntry{{}}
 	metav1.SetMetaDataAnnotation(&l.ObjectMeta, table.ReportAnnotation, report.Encode())
 	l.Spec.LeaseDurationSeconds = seconds(r.Timing.LeaseDuration)
 	l.Spec.RenewTime = new(metav1.NewMicroTime(r.Clock.Now()))

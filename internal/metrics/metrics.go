@@ -145,8 +145,8 @@ func (l *Leases) Drained(took time.Duration) {
 	l.drain.Record(context.Background(), took.Seconds())
 }
 
-// Synced implements part of lease.Listener.
-func (l *Leases) Synced(took time.Duration) {
+// Filled implements part of lease.Listener.
+func (l *Leases) Filled(took time.Duration) {
 	l.handovers.Add(context.Background(), 1, gained)
 	l.sync.Record(context.Background(), took.Seconds())
 }

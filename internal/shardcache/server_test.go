@@ -1,0 +1,167 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package shardcache
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"go.uber.org/zap"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/knshard/knshard/internal/hashrange"
+)
+
+// fixture is an Informer over a server that the test answers for, by hand. The
+// server ignores selectors. Use it inside a synctest bubble.
+type fixture struct {
+	*Informer
+	t      *testing.T
+	lister corelisters.ConfigMapLister
+	pages  chan page
+
+	mu       sync.Mutex
+	lists    []metav1.ListOptions
+	watches  []metav1.ListOptions
+	watcher  *watch.RaceFreeFakeWatcher
+	watchErr error
+	heard    []string
+}
+
+type page struct {
+	list *corev1.ConfigMapList
+	err  error
+}
+
+type supported struct{}
+
+func (supported) Tried() <-chan struct{}           { c := make(chan struct{}); close(c); return c }
+func (supported) Filters() (bool, <-chan struct{}) { return true, nil }
+func (supported) Doubt()                           {}
+
+func newFixture(t *testing.T, cfg Config, prepare ...func(*Informer)) *fixture {
+	f := &fixture{t: t, pages: make(chan page)}
+	cfg.Name, cfg.Support, cfg.Log = "configmaps", supported{}, zap.NewNop().Sugar
+	cfg.List = func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+		f.locked(func() { f.lists = append(f.lists, opts) })
+		select {
+		case p := <-f.pages:
+			return p.list, p.err
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	cfg.Watch = func(_ context.Context, opts metav1.ListOptions) (w watch.Interface, err error) {
+		f.locked(func() {
+			f.watches, f.watcher = append(f.watches, opts), watch.NewRaceFreeFake()
+			w, err = f.watcher, f.watchErr
+		})
+		return w, err
+	}
+	f.Informer = New(cfg)
+	f.lister = corelisters.NewConfigMapLister(f.GetIndexer())
+	hear := func(verb string, obj any) {
+		if tombstone, ok := obj.(cache.DeletedFinalStateUnknown); ok {
+			verb, obj = "missed", tombstone.Obj
+		}
+		cm := obj.(*corev1.ConfigMap)
+		f.locked(func() {
+			f.heard = append(f.heard, fmt.Sprintf("%s %s/%s@%s", verb, cm.Namespace, cm.Name, cm.ResourceVersion))
+		})
+	}
+	if _, err := f.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc:    func(obj any) { hear("add", obj) },
+		UpdateFunc: func(_, obj any) { hear("update", obj) },
+		DeleteFunc: func(obj any) { hear("delete", obj) },
+	}); err != nil {
+		t.Fatal(err)
+	}
+	for _, p := range prepare {
+		p(f.Informer)
+	}
+	go f.RunWithContext(t.Context())
+	synctest.Wait()
+	return f
+}
+
+func (f *fixture) locked(do func()) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	do()
+}
+
+// object's UID is its namespace, so that one set of ranges serves both keys.
+func object(namespace, name string, version int) corev1.ConfigMap {
+	return corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, UID: types.UID(namespace), ResourceVersion: strconv.Itoa(version)}}
+}
+
+func only(values ...string) (ranges hashrange.Set) {
+	for _, value := range values {
+		ranges = ranges.Union(hashrange.Only(value))
+	}
+	return ranges
+}
+
+func (f *fixture) hold(values ...string) {
+	f.Hold(only(values...))
+	synctest.Wait()
+}
+
+func (f *fixture) page(version int, next string, items ...corev1.ConfigMap) {
+	f.pages <- page{list: &corev1.ConfigMapList{ListMeta: metav1.ListMeta{ResourceVersion: strconv.Itoa(version), Continue: next}, Items: items}}
+	synctest.Wait()
+}
+
+func (f *fixture) event(kind watch.EventType, obj corev1.ConfigMap) {
+	f.locked(func() { f.watcher.Action(kind, &obj) })
+	synctest.Wait()
+}
+
+// pass lets back-offs end.
+func (f *fixture) pass() {
+	time.Sleep(10 * time.Second)
+	synctest.Wait()
+}
+
+// wantHeard compares what the handler heard since the last call.
+func (f *fixture) wantHeard(want ...string) {
+	f.t.Helper()
+	var got []string
+	f.locked(func() { got, f.heard = f.heard, nil })
+	if diff := cmp.Diff(want, got); diff != "" {
+		f.t.Errorf("the handler heard (-want +got):\n%s", diff)
+	}
+}
+
+func (f *fixture) wantCached(want ...string) {
+	f.t.Helper()
+	if diff := cmp.Diff(want, slices.Sorted(slices.Values(f.GetStore().ListKeys()))); diff != "" {
+		f.t.Errorf("the cache has (-want +got):\n%s", diff)
+	}
+}
+
+func (f *fixture) wantSynced(values ...string) {
+	f.t.Helper()
+	if got, _ := f.Synced(); !got.Equal(only(values...)) {
+		f.t.Errorf("Synced() = %v, want %v", got, values)
+	}
+}
+
+func (f *fixture) last(requests *[]metav1.ListOptions) (opts metav1.ListOptions) {
+	f.locked(func() { opts = (*requests)[len(*requests)-1] })
+	return opts
+}
