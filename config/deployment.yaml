@@ -1,0 +1,54 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: sample
+spec:
+  replicas: 3
+  selector:
+    matchLabels: {app: sample}
+  strategy:
+    type: RollingUpdate
+    # The new pod joins first and inherits the old one's share, so each object moves once.
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  template:
+    metadata:
+      labels: {app: sample}
+    spec:
+      serviceAccountName: sample
+      # The drain limit of 20s, and time to hand over.
+      terminationGracePeriodSeconds: 35
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {app: sample}
+      containers:
+        - name: controller
+          image: ko://github.com/knshard/knshard/test/sample/cmd/controller
+          args: [--leases]
+          env:
+            - name: SYSTEM_NAMESPACE
+              valueFrom:
+                fieldRef: {fieldPath: metadata.namespace}
+            - name: POD_NAME
+              valueFrom:
+                fieldRef: {fieldPath: metadata.name}
+          ports:
+            - {name: metrics, containerPort: 9090}
+            - {name: probes, containerPort: 8080}
+          readinessProbe:
+            httpGet: {path: /readiness, port: probes}
+            periodSeconds: 2
+          livenessProbe:
+            httpGet: {path: /health, port: probes}
+            initialDelaySeconds: 30
+          resources:
+            # docs/performance.md says how to size the memory.
+            requests: {cpu: 100m, memory: 128Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            runAsNonRoot: true
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}

@@ -1,0 +1,11 @@
+# The sample controller in lease mode. Copy these files, and change the names,
+# the image and the rules for your own types.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: knshard-sample
+resources:
+  - namespace.yaml
+  - rbac.yaml
+  - configmaps.yaml
+  - deployment.yaml
+  - pdb.yaml

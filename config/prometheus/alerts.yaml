@@ -1,0 +1,48 @@
+# These take each scrape job to be one component. Add an alert of your own for
+# a job with no target up: with no replica, nothing reports.
+groups:
+  - name: knshard
+    rules:
+      - alert: ShardRowsUnowned
+        expr: max by (job) (kn_shard_rows_unowned) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Some keys of {{ $labels.job }} have no owner. Run "kubectl shard status".
+      - alert: ShardRenewalsFailing
+        expr: rate(kn_shard_renewal_failures_total[2m]) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot renew its Lease. Check the API server and the RBAC."
+      - alert: ShardFencedRepeatedly
+        expr: increase(kn_shard_fencings_total[30m]) > 2
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} keeps losing its Lease. Check its CPU limit and its network."
+      - alert: ShardHandoversUnending
+        expr: sum by (job) (rate(kn_shard_handovers_total{kn_shard_direction="out"}[10m])) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Rows of {{ $labels.job }} keep moving. Look for "Cannot sync rows" in the logs.
+      - alert: ShardLookupsNotHeld
+        expr: sum by (job, kn_shard_resource) (rate(kn_shard_lookups_not_held_total[5m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} looks up {{ $labels.kn_shard_resource }} in other shards. Keep the type whole."
+      - alert: ShardLoadUneven
+        expr: |
+          max by (job) (sum by (job, instance) (kn_shard_objects))
+            > 1.5 * avg by (job) (sum by (job, instance) (kn_shard_objects)) + 100
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: One replica of {{ $labels.job }} holds far more than the others. A namespace may be too big to level.
+      - alert: ShardInFallback
+        expr: min by (job) (kn_shard_server_filtering) == 0
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: The API server does not filter for {{ $labels.job }}, so every replica receives every event.

@@ -1,0 +1,40 @@
+# Run with "make test-alerts". The job "sick" has every fault, and "well" only brief ones.
+rule_files: [alerts.yaml]
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'kn_shard_rows_unowned{job="sick",instance="a"}', values: 2x90}
+      - {series: 'kn_shard_renewal_failures_total{job="sick",instance="a"}', values: 0+5x90}
+      - {series: 'kn_shard_fencings_total{job="sick",instance="a"}', values: 0+1x90}
+      - {series: 'kn_shard_handovers_total{job="sick",instance="a",kn_shard_direction="out"}', values: 0+1x90}
+      - {series: 'kn_shard_lookups_not_held_total{job="sick",instance="a",kn_shard_resource="secrets"}', values: 0+9x90}
+      - {series: 'kn_shard_objects{job="sick",instance="a",kn_shard_resource="pods"}', values: 9000x90}
+      - {series: 'kn_shard_objects{job="sick",instance="b",kn_shard_resource="pods"}', values: 1000x90}
+      - {series: 'kn_shard_server_filtering{job="sick",instance="a"}', values: 0x90}
+
+      - {series: 'kn_shard_rows_unowned{job="well",instance="c"}', values: 0x87 2x2}
+      - {series: 'kn_shard_renewal_failures_total{job="well",instance="c"}', values: 0x87 3x2}
+      - {series: 'kn_shard_fencings_total{job="well",instance="c"}', values: 0x87 1x2}
+      - {series: 'kn_shard_handovers_total{job="well",instance="c",kn_shard_direction="out"}', values: 0x87 4x2}
+      - {series: 'kn_shard_lookups_not_held_total{job="well",instance="c",kn_shard_resource="secrets"}', values: 0x87 1x2}
+      - {series: 'kn_shard_objects{job="well",instance="c",kn_shard_resource="pods"}', values: 5500x90}
+      - {series: 'kn_shard_objects{job="well",instance="d",kn_shard_resource="pods"}', values: 4500x90}
+      - {series: 'kn_shard_server_filtering{job="well",instance="c"}', values: 1x87 0x2}
+    promql_expr_test:
+      - expr: count by (alertname, job) (ALERTS{alertstate="firing"})
+        eval_time: 90m
+        exp_samples:
+          - {labels: '{alertname="ShardRowsUnowned",job="sick"}', value: 1}
+          - {labels: '{alertname="ShardRenewalsFailing",job="sick"}', value: 1}
+          - {labels: '{alertname="ShardFencedRepeatedly",job="sick"}', value: 1}
+          - {labels: '{alertname="ShardHandoversUnending",job="sick"}', value: 1}
+          - {labels: '{alertname="ShardLookupsNotHeld",job="sick"}', value: 1}
+          - {labels: '{alertname="ShardLoadUneven",job="sick"}', value: 1}
+          - {labels: '{alertname="ShardInFallback",job="sick"}', value: 1}
+    alert_rule_test:
+      - alertname: ShardRowsUnowned
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {job: sick, severity: critical}
+            exp_annotations:
+              summary: Some keys of sick have no owner. Run "kubectl shard status".

@@ -1,0 +1,50 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: sample
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: sample
+rules:
+  # All that knshard needs.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, list, watch, create, update, delete]
+  # sharedmain reads its configuration.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: sample
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: sample}
+subjects:
+  - {kind: ServiceAccount, name: sample}
+---
+# The sample's own work: Widgets, and a ConfigMap for each.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: knshard-sample
+rules:
+  - apiGroups: [sample.knshard.github.io]
+    resources: [widgets]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [sample.knshard.github.io]
+    resources: [widgets/status, widgets/finalizers]
+    verbs: [update]
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [list, watch, create, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: knshard-sample
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: knshard-sample}
+subjects:
+  - {kind: ServiceAccount, name: sample}

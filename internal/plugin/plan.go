@@ -1,0 +1,190 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/cli-runtime/pkg/printers"
+
+	"github.com/knshard/knshard/internal/balance"
+	"github.com/knshard/knshard/internal/census"
+	"github.com/knshard/knshard/internal/hashrange"
+)
+
+const maxReplicas = 1000
+
+// plan is the answer of "plan".
+type plan struct {
+	Key       hashrange.Key `json:"key"`
+	Resources []string      `json:"resources"`
+	Objects   int           `json:"objects"`
+	// Equal and Balanced have a share for each replica.
+	Equal    []share     `json:"equal"`
+	Balanced []share     `json:"balanced"`
+	TooBig   []namespace `json:"tooBig"`
+}
+
+type share struct {
+	Objects  int    `json:"objects"`
+	Selector string `json:"selector"`
+}
+
+type namespace struct {
+	Name    string `json:"name"`
+	Objects int    `json:"objects"`
+}
+
+type planOptions struct {
+	replicas      int
+	key, selector string
+}
+
+func (a *app) planCommand() *cobra.Command {
+	var o planOptions
+	cmd := &cobra.Command{
+		Use:   "plan RESOURCE[,RESOURCE...] --replicas N",
+		Short: "Show the shares that N replicas would get, and selectors for fixed mode",
+		Long: "Show the shares that N replicas would get, and selectors for fixed mode. It counts objects in all namespaces, " +
+			"and reads only their metadata. With -o name it prints only the selectors.",
+		Example:           "  kubectl shard plan pipelineruns,taskruns,pods --replicas 4",
+		Args:              cobra.MinimumNArgs(1),
+		ValidArgsFunction: a.completeResources,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			names := strings.FieldsFunc(strings.Join(args, ","), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+			p, err := a.plan(cmd.Context(), names, o)
+			if err != nil {
+				return err
+			}
+			return a.print(p)
+		},
+	}
+	cmd.Flags().IntVar(&o.replicas, "replicas", 0, "The number of replicas")
+	cmd.Flags().StringVar(&o.key, "key", string(hashrange.Namespace), "The shard key: namespace or uid")
+	cmd.Flags().StringVarP(&o.selector, "selector", "l", "", "Count only the objects with these labels")
+	_ = cmd.RegisterFlagCompletionFunc("key", cobra.FixedCompletions([]string{"namespace", "uid"}, cobra.ShellCompDirectiveNoFileComp))
+	return cmd
+}
+
+func (a *app) plan(ctx context.Context, names []string, o planOptions) (*plan, error) {
+	key := hashrange.Key(strings.ToLower(o.key))
+	switch {
+	case o.replicas < 1 || o.replicas > maxReplicas:
+		return nil, fmt.Errorf("pass --replicas with a number from 1 to %d", maxReplicas)
+	case !key.Valid():
+		return nil, fmt.Errorf("--key is %q: use namespace or uid", o.key)
+	case len(names) == 0:
+		return nil, errors.New("name the resources that the controller caches, such as pods,configmaps")
+	}
+	resources, err := a.resolveAll(names, key)
+	if err != nil {
+		return nil, err
+	}
+
+	weights, byNamespace := map[uint64]int{}, map[string]int{}
+	var counted []string
+	for _, r := range resources {
+		n := 0
+		if err := census.Each(ctx, r.client, o.selector, func(obj metav1.Object) {
+			weights[key.Hash(obj)]++
+			byNamespace[obj.GetNamespace()]++
+			if n++; n%5000 == 0 {
+				a.progress(r.name, n, false)
+			}
+		}); err != nil {
+			return nil, err
+		}
+		a.progress(r.name, n, true)
+		counted = append(counted, printable(r.name))
+	}
+	p := newPlan(key, balance.NewPoints(weights), byNamespace, o.replicas)
+	p.Resources = counted
+	return p, nil
+}
+
+func (a *app) resolveAll(names []string, key hashrange.Key) (resources []resource, err error) {
+	for _, name := range names {
+		switch r, err := a.resolve(name); {
+		case err != nil:
+			return nil, err
+		case key == hashrange.Namespace && !r.namespaced:
+			return nil, fmt.Errorf("%s have no namespace to shard by: leave them out, or pass --key uid", r.name)
+		case !slices.ContainsFunc(resources, func(other resource) bool { return other.name == r.name }):
+			resources = append(resources, r)
+		}
+	}
+	return resources, nil
+}
+
+func (a *app) progress(resource string, objects int, done bool) {
+	end := "\n"
+	if !done && printers.IsTerminal(a.ErrOut) {
+		end = "\r"
+	}
+	fmt.Fprintf(a.ErrOut, "Counted %d %s%s", objects, printable(resource), end)
+}
+
+func newPlan(key hashrange.Key, points balance.Points, byNamespace map[string]int, replicas int) *plan {
+	p := &plan{Key: key, Objects: points.Weight(), TooBig: []namespace{}}
+	newShare := func(ranges hashrange.Set) share {
+		return share{balance.Measure("", ranges, points).Load, hashrange.Selector{Key: key, Ranges: ranges}.String()}
+	}
+	var members []balance.Member
+	for i, ranges := range balance.Plan(points, replicas) {
+		p.Equal = append(p.Equal, newShare(hashrange.Set{hashrange.Equal(uint64(i), uint64(replicas))})) //nolint:gosec // both are in range
+		p.Balanced = append(p.Balanced, newShare(ranges))
+		members = append(members, balance.Measure("", ranges, points))
+	}
+	for name, objects := range byNamespace {
+		if key == hashrange.Namespace && balance.TooBig(objects, members) {
+			p.TooBig = append(p.TooBig, namespace{printable(name), objects})
+		}
+	}
+	slices.SortFunc(p.TooBig, func(a, b namespace) int { return cmp.Or(b.Objects-a.Objects, cmp.Compare(a.Name, b.Name)) })
+	return p
+}
+
+func (p *plan) names() (selectors []string) {
+	for _, s := range p.Balanced {
+		if s.Selector != "" {
+			selectors = append(selectors, s.Selector)
+		}
+	}
+	return selectors
+}
+
+func (p *plan) print(w io.Writer, wide bool) {
+	fmt.Fprintf(w, "%d objects, sharded by %s over %d replicas\n\n", p.Objects, p.Key, len(p.Equal))
+	row(w, "REPLICA", "EQUAL RANGES", "OBJECTS", "LOAD-BASED RANGES", "OBJECTS")
+	for i, equal := range p.Equal {
+		balanced := p.Balanced[i]
+		row(w, strconv.Itoa(i), bar(equal.Objects, p.Objects), strconv.Itoa(equal.Objects), bar(balanced.Objects, p.Objects), strconv.Itoa(balanced.Objects))
+	}
+	if len(p.TooBig) > 0 {
+		fmt.Fprintln(w, "\nToo big to level; split these namespaces, or shard by UID:")
+	}
+	for _, ns := range p.TooBig {
+		fmt.Fprintf(w, "  %s: %d objects\n", ns.Name, ns.Objects)
+	}
+	selectors := func(title string, shares []share) {
+		fmt.Fprintf(w, "\n%s\n", title)
+		for i, s := range shares {
+			fmt.Fprintf(w, "  %d: %s\n", i, cmp.Or(s.Selector, "none: nothing is left for this replica"))
+		}
+	}
+	selectors("Lease mode finds load-based ranges by itself. For fixed mode, they are:", p.Balanced)
+	if wide {
+		selectors("The equal ranges are:", p.Equal)
+	}
+}

@@ -1,0 +1,119 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+// Package plugin is the body of kubectl-shard.
+package plugin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+)
+
+// app is what the commands share.
+type app struct {
+	genericiooptions.IOStreams
+	flags     *genericclioptions.ConfigFlags
+	output    format
+	component string
+}
+
+// Run runs the plugin, and returns its exit status.
+func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
+	a := &app{IOStreams: streams, flags: genericclioptions.NewConfigFlags(true)}
+	a.flags.WithWrapConfigFn(func(cfg *rest.Config) *rest.Config {
+		cfg.QPS, cfg.Burst, cfg.WarningHandler = 50, 100, rest.NoWarnings{}
+		return cfg
+	})
+	root := &cobra.Command{
+		Use:           "kubectl-shard",
+		Short:         "Show how a controller is sharded by knshard, or how it would be",
+		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl shard"},
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	a.flags.AddFlags(root.PersistentFlags())
+	root.PersistentFlags().VarP(&a.output, "output", "o", "Output format: wide, json, yaml or name")
+	root.AddCommand(a.statusCommand(), a.whichCommand(), a.planCommand())
+	a.addCompletions(root)
+
+	root.SetArgs(args)
+	root.SetOut(streams.Out)
+	root.SetErr(streams.ErrOut)
+	if err := root.ExecuteContext(ctx); err != nil {
+		a.report(err)
+		return 1
+	}
+	return 0
+}
+
+func (a *app) report(err error) {
+	if u, ok := errors.AsType[*url.Error](err); ok && !errors.Is(err, context.Canceled) {
+		host := u.URL
+		if parsed, err := url.Parse(u.URL); err == nil {
+			host = parsed.Host
+		}
+		err = fmt.Errorf("cannot reach the API server at %s: %w; check your kubeconfig and context", host, u.Err)
+	} else if apierrors.IsForbidden(err) {
+		err = fmt.Errorf("%w; ask for that right, or use another context", err)
+	}
+	fmt.Fprintln(a.ErrOut, "error:", printable(strings.Join(strings.Fields(err.Error()), " ")))
+}
+
+func (a *app) namespace() (string, error) {
+	namespace, _, err := a.flags.ToRawKubeConfigLoader().Namespace()
+	return namespace, err
+}
+
+// resource is a type of object on the server.
+type resource struct {
+	name       string
+	namespaced bool
+	client     metadata.Getter
+}
+
+// resolve finds a resource by any name that kubectl knows it by.
+func (a *app) resolve(name string) (resource, error) {
+	cfg, err := a.flags.ToRESTConfig()
+	if err != nil {
+		return resource{}, err
+	}
+	client, err := metadata.NewForConfig(cfg)
+	if err != nil {
+		return resource{}, err
+	}
+	mapper, err := a.flags.ToRESTMapper()
+	if err != nil {
+		return resource{}, err
+	}
+	versioned, unversioned := schema.ParseResourceArg(strings.ToLower(name))
+	kind, err := mapper.KindFor(unversioned.WithVersion(""))
+	if err != nil && versioned != nil {
+		kind, err = mapper.KindFor(*versioned)
+	}
+	if meta.IsNoMatchError(err) {
+		return resource{}, fmt.Errorf(`the server has no resource %q: see "kubectl api-resources"`, name)
+	} else if err != nil {
+		return resource{}, err
+	}
+	mapping, err := mapper.RESTMapping(kind.GroupKind(), kind.Version)
+	if err != nil {
+		return resource{}, err
+	}
+	return resource{
+		name:       mapping.Resource.GroupResource().String(),
+		namespaced: mapping.Scope.Name() == meta.RESTScopeNameNamespace,
+		client:     client.Resource(mapping.Resource),
+	}, nil
+}
