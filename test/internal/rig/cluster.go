@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -163,17 +164,33 @@ func (c *Cluster) RestartServer(gate Gate, meanwhile func()) {
 	})
 }
 
-// WriteKubeconfig writes cfg to a file, and returns its path.
+// WriteKubeconfig writes cfg to a file, and returns its path. Compression is
+// off, because it would apply to lists and not to watches.
 func (c *Cluster) WriteKubeconfig(cfg *rest.Config) string {
 	c.T.Helper()
 	path := filepath.Join(c.T.TempDir(), "kubeconfig")
 	Check(c.T, clientcmd.WriteToFile(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{"rig": {Server: cfg.Host, CertificateAuthorityData: cfg.CAData}},
+		Clusters:       map[string]*clientcmdapi.Cluster{"rig": {Server: cfg.Host, CertificateAuthorityData: cfg.CAData, DisableCompression: true}},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"rig": {ClientCertificateData: cfg.CertData, ClientKeyData: cfg.KeyData, Token: cfg.BearerToken}},
 		Contexts:       map[string]*clientcmdapi.Context{"rig": {Cluster: "rig", AuthInfo: "rig"}},
 		CurrentContext: "rig",
 	}, path))
 	return path
+}
+
+// ServiceAccount returns a kubeconfig with the token of an account in the
+// system namespace, which it creates if need be.
+func (c *Cluster) ServiceAccount(name string) (kubeconfig string) {
+	c.T.Helper()
+	accounts := c.Kube.CoreV1().ServiceAccounts(SystemNamespace)
+	if _, err := accounts.Create(c.T.Context(), &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
+		Check(c.T, err)
+	}
+	token, err := accounts.CreateToken(c.T.Context(), name, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
+	Check(c.T, err)
+	cfg := rest.AnonymousClientConfig(c.Config)
+	cfg.BearerToken = token.Status.Token
+	return c.WriteKubeconfig(cfg)
 }
 
 // CreateNamespaces creates those that do not exist.

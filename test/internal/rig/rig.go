@@ -7,6 +7,7 @@ package rig
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -104,7 +105,7 @@ var programs struct {
 }
 
 // Build builds a main package once per process, and returns the program.
-// Programs are kept in bin/, so that an unchanged one is not linked again.
+// Programs are kept in $KNSHARD_BIN or bin/, so that an unchanged one is not linked again.
 func Build(t T, module, pkg, name string, flags ...string) string {
 	t.Helper()
 	programs.Lock()
@@ -112,7 +113,7 @@ func Build(t T, module, pkg, name string, flags ...string) string {
 	if path, ok := programs.built[name]; ok {
 		return path
 	}
-	path := filepath.Join(Root(), "bin", name)
+	path := filepath.Join(cmp.Or(os.Getenv("KNSHARD_BIN"), filepath.Join(Root(), "bin")), name)
 	_, err := Output(t.Context(), filepath.Join(Root(), module), nil, "go", slices.Concat([]string{"build", "-o", path}, flags, []string{pkg})...)
 	Check(t, err)
 	if programs.built == nil {

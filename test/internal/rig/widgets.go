@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/knshard/knshard/internal/table"
 	samplev1 "github.com/knshard/knshard/test/sample/apis/sample/v1"
 	"github.com/knshard/knshard/test/sample/widget"
 )
@@ -129,22 +130,35 @@ func (c *Cluster) WaitExact(replicas ...*Replica) (holders map[string]*Replica) 
 	return holders
 }
 
-// WaitLevel waits until the replicas own and cache total Widgets between them,
-// and none has more than 1.15 times the mean or less than 0.7 times.
+// WaitLevel waits until the replicas are level, and own all total Widgets and cache no more.
 func (c *Cluster) WaitLevel(total int, replicas ...*Replica) (loads []int) {
 	c.T.Helper()
 	Eventually(c.T, "the replicas are level", func() error {
 		loads = nil
-		cached, owned := 0, 0
 		for _, r := range replicas {
 			s := r.State()
-			loads, cached, owned = append(loads, s.Widgets), cached+s.Widgets, owned+s.Owned
+			if loads = append(loads, s.Widgets); s.Owned != s.Widgets {
+				return fmt.Errorf("%s owns %d of the %d that it caches", r.Name, s.Owned, s.Widgets)
+			}
 		}
-		mean := float64(total) / float64(len(replicas))
-		if cached != total || owned != total || float64(slices.Max(loads)) > 1.15*mean || float64(slices.Min(loads)) < 0.7*mean {
-			return fmt.Errorf("they cache %v and own %d of %d", loads, owned, total)
+		return checkLevel(loads, total)
+	})
+	return loads
+}
+
+// WaitQuiet waits until the table has not changed for longer than a move is put off, and returns it.
+func (c *Cluster) WaitQuiet() (quiet table.Table) {
+	c.T.Helper()
+	var since time.Time
+	Eventually(c.T, "the table is quiet", func() error {
+		now, err := c.Table()
+		if err != nil || now.Epoch != quiet.Epoch {
+			quiet, since = now, time.Now()
+		}
+		if time.Since(since) < LeaseDuration*3/4 {
+			return fmt.Errorf("it is at epoch %d", now.Epoch)
 		}
 		return nil
 	})
-	return loads
+	return quiet
 }

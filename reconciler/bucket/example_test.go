@@ -1,0 +1,43 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package bucket_test
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"knative.dev/pkg/injection"
+	"knative.dev/pkg/injection/sharedmain"
+	"knative.dev/pkg/signals"
+
+	"github.com/knshard/knshard/reconciler/bucket"
+)
+
+var newPodController injection.ControllerConstructor
+
+func Example() {
+	ctx := bucket.WithLeases(signals.NewContext(), "controller")
+	sharedmain.MainWithContext(ctx, "controller", bucket.Controllers(newPodController)...)
+}
+
+// The context outlives its parent only while there are rows to hand over.
+func ExampleWithLeases() {
+	parent, signal := context.WithCancel(context.Background())
+	ctx := bucket.WithLeases(parent, "controller", bucket.WithDrainLimit(time.Minute))
+	signal()
+	<-ctx.Done()
+	fmt.Println(ctx.Err())
+	// Output: context canceled
+}
+
+func ExampleByUID() {
+	ctx, component, cfg := signals.NewContext(), "controller", injection.ParseAndGetRESTConfigOrDie()
+
+	ctx = bucket.WithLeases(ctx, component, bucket.ByUID(&corev1.Pod{}))
+	sharedmain.MainWithConfig(ctx, component, cfg, bucket.Controllers(
+		bucket.For(&corev1.Pod{}, newPodController),
+	)...)
+}

@@ -1,0 +1,109 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+// Package e2e tests knshard with real processes on a real API server. Each test
+// has a server of its own. Times are measured in benchmarks, and never asserted.
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/knshard/knshard/injection/sharding"
+	"github.com/knshard/knshard/test/internal/rig"
+	"github.com/knshard/knshard/test/sample/journal"
+)
+
+func bothGates(t *testing.T, test func(*testing.T, rig.Gate)) {
+	t.Parallel()
+	for _, gate := range []rig.Gate{rig.GateOn, rig.GateOff} {
+		t.Run(string(gate), func(t *testing.T) {
+			t.Parallel()
+			test(t, gate)
+		})
+	}
+}
+
+// scene is replicas in lease mode that are level, and whose keys are busy.
+type scene struct {
+	*rig.Cluster
+	keys    []string
+	holders map[string]*rig.Replica
+	// victim is the first replica. It reaches the server through proxy.
+	victim *rig.Replica
+	proxy  *rig.Proxy
+}
+
+func steady(t rig.T, opts rig.Options, replicas int, args ...string) *scene {
+	t.Helper()
+	s := &scene{Cluster: rig.Start(t, opts)}
+	s.keys, s.proxy = s.Populate(rig.Tenants(12*replicas), 1, rig.Busy), s.Proxy()
+	s.victim = s.Leased("a", append(args, s.proxy.Env)...)
+	for i := 1; i < replicas; i++ {
+		s.Leased(string(rune('a'+i)), args...)
+	}
+	s.WaitLevel(len(s.keys), s.Replicas...)
+	s.WaitReconciled()
+	s.holders = s.WaitExact(s.Replicas...)
+	return s
+}
+
+func (s *scene) keysOf(r *rig.Replica) []string {
+	return slices.DeleteFunc(slices.Clone(s.keys), func(key string) bool { return s.holders[key] != r })
+}
+
+// stall returns once key's holder is in one long reconcile of it. Later ones are short again.
+func (s *scene) stall(key string, work time.Duration, stubborn bool) {
+	s.T.Helper()
+	setWork := func(work time.Duration, stubborn bool) {
+		rig.Check(s.T, s.PatchWidget(key, fmt.Sprintf(`{"spec":{"work":%q,"stubborn":%t}}`, work, stubborn)))
+	}
+	setWork(work, stubborn)
+	rig.Eventually(s.T, "the long reconcile runs", func() error {
+		var last journal.Entry
+		for _, e := range s.holders[key].Journal() {
+			if e.Key == key {
+				last = e
+			}
+		}
+		if last.Event != journal.Start || time.Since(last.Time) < time.Second {
+			return errors.New("it does not")
+		}
+		return nil
+	})
+	setWork(rig.Busy.Work.Duration, false)
+}
+
+func selector(t rig.T, key sharding.Key, i, n int) string {
+	t.Helper()
+	s, err := sharding.Selector(key, i, n)
+	rig.Check(t, err)
+	return s
+}
+
+// scattered returns namespace names whose hashes spread over the whole space.
+func scattered(n int) []string {
+	return rig.Names("%d-scattered-by-this-suffix", n)
+}
+
+func equal[T comparable](got, want T) error {
+	if got != want {
+		return fmt.Errorf("got %v, want %v", got, want)
+	}
+	return nil
+}
+
+func positive(n int) error {
+	if n <= 0 {
+		return errors.New("not yet")
+	}
+	return nil
+}
+
+func sortedKeys[V any](m map[string]V) []string {
+	return slices.Sorted(maps.Keys(m))
+}

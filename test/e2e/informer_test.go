@@ -1,0 +1,173 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"go.uber.org/zap"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/probe"
+	"github.com/knshard/knshard/internal/shardcache"
+	"github.com/knshard/knshard/test/internal/rig"
+)
+
+// history checks the order of each object's events.
+type history struct {
+	t       *testing.T
+	mu      sync.Mutex
+	version map[types.UID]int
+	deleted map[types.UID]bool
+}
+
+func (h *history) hear(obj any, deleted bool) {
+	tombstone, missed := obj.(cache.DeletedFinalStateUnknown)
+	if missed {
+		obj = tombstone.Obj
+	}
+	cm := obj.(*corev1.ConfigMap)
+	version, _ := strconv.Atoi(cm.ResourceVersion)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.deleted[cm.UID] || version < h.version[cm.UID] {
+		h.t.Errorf("out of order: %s/%s at %d, after %d (deleted: %v)", cm.Namespace, cm.Name, version, h.version[cm.UID], h.deleted[cm.UID])
+	}
+	h.version[cm.UID], h.deleted[cm.UID] = version, deleted
+}
+
+func TestRangesChangeUnderChurn(t *testing.T) {
+	bothGates(t, func(t *testing.T, gate rig.Gate) {
+		c := rig.Start(t, rig.Options{Gate: gate})
+		namespaces := scattered(16)
+		c.CreateNamespaces(namespaces...)
+		// Small pages make reads span many events.
+		smallPages := func(_ http.ResponseWriter, req *http.Request) bool {
+			if rig.IsList(req, "configmaps") {
+				rig.SetQuery(req, "limit", "20")
+			}
+			return false
+		}
+		unfilteredWatches := func(w http.ResponseWriter, req *http.Request) bool {
+			if rig.IsWatch(req, "configmaps") {
+				rig.SetQuery(req, "shardSelector", "")
+			}
+			return smallPages(w, req)
+		}
+		churnRanges(t, c, namespaces, hashrange.Namespace, smallPages, 1)
+		churnRanges(t, c, namespaces, hashrange.UID, smallPages, 2)
+		if gate == rig.GateOn {
+			churnRanges(t, c, namespaces, hashrange.Namespace, unfilteredWatches, 3)
+		}
+	})
+}
+
+func churnRanges(t *testing.T, c *rig.Cluster, namespaces []string, key hashrange.Key, rule rig.Rule, seed uint64) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	proxy := c.Proxy()
+	proxy.Set(rule)
+	client := kubernetes.NewForConfigOrDie(proxy.Config).CoreV1().ConfigMaps("")
+	support := probe.New(c.Leases())
+	go support.Run(ctx, zap.NewNop().Sugar())
+	informer := shardcache.New(shardcache.Config{
+		Name: "configmaps", Key: key, Support: support, Log: zap.NewNop().Sugar, Watch: client.Watch,
+		List: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+			return client.List(ctx, opts)
+		},
+	})
+	h := &history{t: t, version: map[types.UID]int{}, deleted: map[types.UID]bool{}}
+	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc:    func(obj any) { h.hear(obj, false) },
+		UpdateFunc: func(_, obj any) { h.hear(obj, false) },
+		DeleteFunc: func(obj any) { h.hear(obj, true) },
+	})
+	rig.Check(t, err)
+	go informer.RunWithContext(ctx)
+
+	churning, stop := context.WithCancel(ctx)
+	var writers sync.WaitGroup
+	defer writers.Wait()
+	defer stop()
+	for writer := range uint64(2) {
+		writers.Go(func() { churn(churning, t, c, namespaces, rand.New(rand.NewPCG(seed, writer))) })
+	}
+	rng := rand.New(rand.NewPCG(seed, 99))
+	var ranges hashrange.Set
+	synced := func() error { got, _ := informer.Synced(); return equal(got.String(), ranges.String()) }
+	for range 100 {
+		toggle := hashrange.Set{hashrange.Equal(rng.Uint64N(8), 8)}
+		ranges = ranges.Union(toggle).Minus(ranges.Intersect(toggle))
+		informer.Hold(ranges)
+		switch rng.IntN(8) {
+		case 0:
+			proxy.Set(rule) // cuts the watch
+		case 1, 2, 3:
+			rig.Eventually(t, "the ranges are synced", synced)
+		default:
+			rig.Sleep(t, time.Duration(rng.IntN(30))*time.Millisecond)
+		}
+	}
+	stop()
+	writers.Wait()
+
+	list, err := c.Kube.CoreV1().ConfigMaps("").List(ctx, metav1.ListOptions{})
+	rig.Check(t, err)
+	want := map[types.UID]string{}
+	for _, cm := range list.Items {
+		if ranges.Has(key.Hash(&cm)) {
+			want[cm.UID] = cm.ResourceVersion
+		}
+	}
+	rig.Eventually(t, "the cache equals a fresh list", func() error {
+		got := map[types.UID]string{}
+		for _, obj := range informer.GetStore().List() {
+			got[obj.(metav1.Object).GetUID()] = obj.(metav1.Object).GetResourceVersion()
+		}
+		return equal(cmp.Diff(want, got), "")
+	})
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, cm := range list.Items {
+		if h.deleted[cm.UID] {
+			t.Errorf("a delete handler fired for %s/%s, which is live", cm.Namespace, cm.Name)
+		}
+	}
+	if len(want) == 0 || len(h.version) <= len(want) {
+		t.Errorf("seed %d shows nothing: %d objects at the end, of %d seen", seed, len(want), len(h.version))
+	}
+}
+
+// churn creates, updates and deletes a small set of names, so that they are reused.
+func churn(ctx context.Context, t *testing.T, c *rig.Cluster, namespaces []string, rng *rand.Rand) {
+	for i := 0; ctx.Err() == nil; i++ {
+		client := c.Kube.CoreV1().ConfigMaps(namespaces[rng.IntN(len(namespaces))])
+		cm := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("cm", rng.IntN(6))}, Data: map[string]string{"i": strconv.Itoa(i)}}
+		// A write in flight is not cancelled, or it could land after the last list.
+		var err error
+		if rng.IntN(4) == 0 {
+			err = client.Delete(t.Context(), cm.Name, metav1.DeleteOptions{})
+		} else if _, err = client.Update(t.Context(), cm, metav1.UpdateOptions{}); apierrors.IsNotFound(err) {
+			_, err = client.Create(t.Context(), cm, metav1.CreateOptions{})
+		}
+		if err != nil && ctx.Err() == nil && !apierrors.IsNotFound(err) && !apierrors.IsAlreadyExists(err) && !apierrors.IsConflict(err) {
+			t.Error(err)
+		}
+	}
+}

@@ -1,0 +1,80 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package e2e
+
+import (
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/knshard/knshard/internal/table"
+	"github.com/knshard/knshard/test/internal/rig"
+)
+
+// ready starts a replica in lease mode, and waits for its readiness probe as a Deployment would.
+func ready(c *rig.Cluster, name string, args ...string) (r *rig.Replica, probe func() error) {
+	c.T.Helper()
+	port := rig.FreePort(c.T)
+	r = c.Leased(name, append(args, "--probe-port="+port)...)
+	probe = func() error {
+		status, _, err := rig.Get(c.T.Context(), "http://127.0.0.1:"+port+"/readiness")
+		if err != nil {
+			return err
+		}
+		return equal(status, http.StatusOK)
+	}
+	rig.Eventually(c.T, name+" is ready", probe)
+	return r, probe
+}
+
+// Both directions are a rolling update of two replicas with a surge of one.
+func TestRollInFromStockAndBack(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{})
+	c.SetTiming(rig.LeaseDuration, rig.RenewDeadline, rig.RetryPeriod, "buckets", "2",
+		"map-lease-prefix.sample.github.com.knshard.knshard.test.sample.widget.Reconciler", "Short")
+	s := &scene{Cluster: c, keys: c.Populate(rig.Tenants(24), 1, rig.Busy)}
+	stock := func(name string) *rig.Replica {
+		r := c.Replica(name)
+		r.WaitForLog("Started workers")
+		return r
+	}
+
+	// The standby goes first, or stock would overlap with stock.
+	leader := stock("stock-1")
+	c.WaitResumed(s.keys, time.Now(), leader)
+	s.holders = c.WaitExact(leader)
+	standby := stock("stock-2")
+	first, probe := ready(c, "sharded-1")
+	standby.Stop()
+	second, _ := ready(c, "sharded-2")
+	c.WaitResumed(s.keys, time.Now().Add(rig.LeaseDuration), leader)
+	s.stall(s.keys[0], 3500*time.Millisecond, false)
+	leader.Stop()
+	c.WaitLevel(len(s.keys), first, second)
+	c.WaitResumed(s.keys, time.Now(), first, second)
+	if guards := c.ListLeases(table.RoleGuard); len(guards) != 2 || guards[0].Name != "short.00-of-02" {
+		t.Errorf("the guards are %v", guards)
+	}
+
+	back := stock("stock-3")
+	c.WaitResumed(s.keys, time.Now().Add(3*rig.LeaseDuration+time.Second), first, second)
+	s.holders = c.WaitExact(first, second)
+	s.stall(s.keysOf(first)[0], 3*time.Second, false)
+	first.Terminate()
+	if first.WaitForLog("draining"); probe() == nil {
+		t.Error("a replica that is leaving is still ready")
+	}
+	first.Wait()
+	s.holders = c.WaitExact(second)
+	s.stall(s.keys[1], 3*time.Second, false)
+	second.Stop()
+	for _, l := range c.ListLeases(table.RoleGuard) {
+		if table.Holder(&l) == table.Component("sample").GuardHolder() {
+			t.Errorf("the last replica out did not release %s", l.Name)
+		}
+	}
+	c.WaitResumed(s.keys, time.Now(), back)
+	c.CheckSafety(c.Replicas...)
+}

@@ -1,0 +1,81 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package tekton
+
+import (
+	"fmt"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/metadata/metadatainformer"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/knshard/knshard/test/internal/rig"
+)
+
+// podTime is how long a Pod "runs". It keeps runs in flight across handovers.
+const podTime = 2 * time.Second
+
+// kubelet ends Pods as their task's name says, and counts every child that is
+// ever created, so that one which is deleted or made twice is counted too.
+type kubelet struct {
+	mu      sync.Mutex
+	created map[string]Outcome // by run
+}
+
+func startKubelet(c *Cluster) *kubelet {
+	k := &kubelet{created: map[string]Outcome{}}
+	factory := metadatainformer.NewSharedInformerFactory(metadata.NewForConfigOrDie(c.Config), 0)
+	for _, resource := range []schema.GroupVersionResource{corev1.SchemeGroupVersion.WithResource("pods"), tektonResource("taskruns")} {
+		_, err := factory.ForResource(resource).Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: func(obj any) {
+			child := obj.(metav1.Object)
+			k.count(child, resource.Resource)
+			if resource.Resource == "pods" {
+				time.AfterFunc(podTime, func() { c.endPod(child) })
+			}
+		}})
+		rig.Check(c.T, err)
+	}
+	factory.Start(c.T.Context().Done())
+	return k
+}
+
+func (k *kubelet) count(child metav1.Object, resource string) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	run := child.GetLabels()["tekton.dev/pipelineRun"]
+	o := k.created[run]
+	if resource == "pods" {
+		o.Pods++
+	} else {
+		o.TaskRuns++
+	}
+	k.created[run] = o
+}
+
+func (c *Cluster) endPod(pod metav1.Object) {
+	ctx, labels := c.T.Context(), pod.GetLabels()
+	var err error
+	switch task := labels["tekton.dev/pipelineTask"]; task {
+	case "hang":
+		_, err = c.resource("pipelineruns").Namespace(pod.GetNamespace()).Patch(ctx, labels["tekton.dev/pipelineRun"],
+			types.MergePatchType, []byte(`{"spec":{"status":"Cancelled"}}`), metav1.PatchOptions{})
+	default:
+		phase := corev1.PodSucceeded
+		if task == "fail" {
+			phase = corev1.PodFailed
+		}
+		_, err = c.Kube.CoreV1().Pods(pod.GetNamespace()).Patch(ctx, pod.GetName(),
+			types.MergePatchType, fmt.Appendf(nil, `{"status":{"phase":%q}}`, phase), metav1.PatchOptions{}, "status")
+	}
+	if err != nil && !apierrors.IsNotFound(err) && ctx.Err() == nil {
+		time.AfterFunc(podTime, func() { c.endPod(pod) })
+	}
+}

@@ -1,0 +1,142 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package tekton
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+
+	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/test/internal/rig"
+)
+
+// Every step has a command, or the controller would ask an image registry for it.
+const steps = `steps: [{name: step, image: none, command: ["true"]}]`
+
+// pipelines are the shapes of run. The kubelet fails a task named "fail", and
+// cancels the run of one named "hang".
+var pipelines = map[string]string{
+	"sequential": `{tasks: [{name: a, TASK}, {name: b, runAfter: [a], TASK}]}`,
+	"matrix": `{tasks: [
+		{name: fan, matrix: {params: [{name: p, value: [one, two, three]}]}, taskSpec: {params: [{name: p, type: string}], ` + steps + `}},
+		{name: join, runAfter: [fan], TASK}]}`,
+	"finally":   `{tasks: [{name: fail, TASK}, {name: skipped, runAfter: [fail], TASK}], finally: [{name: tidy, TASK}]}`,
+	"cancelled": `{tasks: [{name: a, TASK}, {name: hang, runAfter: [a], TASK}, {name: never, runAfter: [hang], TASK}]}`,
+}
+
+// Shapes are the names of all shapes of run.
+var Shapes = []string{"sequential", "matrix", "finally", "cancelled"}
+
+// Submit creates the runs numbered from first up to end, each of one of the shapes.
+func (c *Cluster) Submit(first, end int, shapes ...string) {
+	c.T.Helper()
+	rig.Parallel(c.T, end-first, func(i int) error {
+		i += first
+		shape := shapes[(i+i/len(c.Namespaces))%len(shapes)]
+		text := fmt.Sprintf("{apiVersion: tekton.dev/v1, kind: PipelineRun, metadata: {name: %s-%d}, spec: {pipelineSpec: %s}}",
+			shape, i, strings.NewReplacer("TASK", "taskSpec: {"+steps+"}", "\t", " ").Replace(pipelines[shape]))
+		run := &unstructured.Unstructured{}
+		if err := yaml.Unmarshal([]byte(text), run); err != nil {
+			return err
+		}
+		_, err := c.resource("pipelineruns").Namespace(c.Namespaces[i%len(c.Namespaces)]).Create(c.T.Context(), run, metav1.CreateOptions{})
+		return err
+	})
+}
+
+// Outcome is how a run ended, and how many children were created for it.
+type Outcome struct {
+	// Reason is empty while the run is going on.
+	Reason         string
+	TaskRuns, Pods int
+}
+
+// Outcomes returns the state of every run by name, and how many have not ended.
+func (c *Cluster) Outcomes() (outcomes map[string]Outcome, running int) {
+	c.T.Helper()
+	list, err := c.resource("pipelineruns").List(c.T.Context(), metav1.ListOptions{})
+	rig.Check(c.T, err)
+	c.kubelet.mu.Lock()
+	defer c.kubelet.mu.Unlock()
+	outcomes = map[string]Outcome{}
+	for _, run := range list.Items {
+		var parsed struct {
+			Status struct{ Conditions []metav1.Condition }
+		}
+		text, err := run.MarshalJSON()
+		rig.Check(c.T, errors.Join(err, json.Unmarshal(text, &parsed)))
+		o := c.kubelet.created[run.GetName()]
+		if done := meta.FindStatusCondition(parsed.Status.Conditions, "Succeeded"); done != nil && done.Status != metav1.ConditionUnknown {
+			o.Reason = done.Reason
+		} else {
+			running++
+		}
+		outcomes[run.GetName()] = o
+	}
+	return outcomes, running
+}
+
+// WaitEnded waits until no more than some runs are going on.
+func (c *Cluster) WaitEnded(some int) (outcomes map[string]Outcome) {
+	c.T.Helper()
+	rig.EventuallyWithin(c.T, 20*time.Minute, "the runs have ended", func() error {
+		var running int
+		if outcomes, running = c.Outcomes(); running > some {
+			// The list is costly.
+			rig.Sleep(c.T, time.Duration(len(outcomes))*4*time.Millisecond)
+			return fmt.Errorf("%d have not", running)
+		}
+		return nil
+	})
+	return outcomes
+}
+
+// Scale submits runs while replicas go from 1 to 4, and down to 2 by a SIGTERM
+// and a SIGKILL. Each change comes with a quarter of the runs just submitted.
+func (c *Cluster) Scale(runs int, report func(step string)) map[string]Outcome {
+	c.T.Helper()
+	for i, step := range []struct {
+		name   string
+		change func()
+	}{
+		{"1 replica", func() { c.Controller("tekton-1") }},
+		{"4 replicas", func() { c.Controller("tekton-2"); c.Controller("tekton-3"); c.Controller("tekton-4") }},
+		{"3 replicas, after a SIGTERM", func() { c.Replicas[0].Stop() }},
+		{"2 replicas, after a SIGKILL", func() { c.Replicas[1].Kill() }},
+	} {
+		c.Submit(i*runs/4, (i+1)*runs/4, Shapes...)
+		rig.Sleep(c.T, podTime/2)
+		step.change()
+		c.WaitShared()
+		report(step.name)
+	}
+	return c.WaitEnded(0)
+}
+
+// WaitShared waits until every running replica has synced rows, and no other has any.
+func (c *Cluster) WaitShared() {
+	c.T.Helper()
+	rig.Eventually(c.T, "every replica has a share", func() error {
+		var all hashrange.Set
+		for _, r := range c.Live() {
+			_, report, err := c.Bucket(r.Name)
+			if err != nil || report.Objects() == 0 {
+				return fmt.Errorf("%s has none: %w", r.Name, err)
+			}
+			all = all.Union(report.SyncedRanges())
+		}
+		if !all.Equal(hashrange.All()) {
+			return errors.New("some rows are not synced")
+		}
+		return nil
+	})
+}

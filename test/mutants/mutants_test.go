@@ -1,0 +1,82 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+// Package mutants shows that the safety tests can fail. Each mutant breaks the
+// code in a build overlay, so that none of the breakage ships, and runs the
+// test that must catch it.
+package mutants
+
+import (
+	"encoding/json"
+	"flag"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/knshard/knshard/test/internal/rig"
+)
+
+var slow = flag.Bool("slow", false, "Also run the mutants that need a control plane.")
+
+type edit struct {
+	file, old, new string
+}
+
+type mutant struct {
+	edits []edit
+	// pkg and test say what to run, and want is part of how it must fail.
+	pkg, test, want string
+}
+
+func (m mutant) run(t *testing.T) {
+	dir, overlay := t.TempDir(), map[string]string{}
+	for _, e := range m.edits {
+		original := filepath.Join(rig.Root(), e.file)
+		source, ok := overlay[original]
+		if !ok {
+			source, overlay[original] = original, filepath.Join(dir, filepath.Base(e.file))
+		}
+		text, err := os.ReadFile(source)
+		rig.Check(t, err)
+		if n := strings.Count(string(text), e.old); n != 1 {
+			t.Fatalf("%s has %d places with %q: update this mutant", e.file, n, e.old)
+		}
+		rig.Check(t, os.WriteFile(overlay[original], []byte(strings.Replace(string(text), e.old, e.new, 1)), 0o600))
+	}
+	text, err := json.Marshal(map[string]map[string]string{"Replace": overlay})
+	rig.Check(t, err)
+	path := filepath.Join(dir, "overlay.json")
+	rig.Check(t, os.WriteFile(path, text, 0o600))
+
+	// GOFLAGS also reaches the builds of replicas.
+	env := []string{"GOFLAGS=-buildvcs=false -overlay=" + path, "KNSHARD_BIN=" + dir}
+	out, err := rig.Output(t.Context(), filepath.Join(rig.Root(), m.pkg), env, "go", "test", "-vet=off", "-failfast", "-run", m.test)
+	_, after, caught := strings.Cut(out, m.want)
+	if err == nil || !caught {
+		t.Fatalf("%s did not fail with %q: %v\n%.3000s", m.test, m.want, err, out)
+	}
+	line, _, _ := strings.Cut(after, "\n")
+	t.Logf("caught: %s%.150s", m.want, line)
+}
+
+func TestProtocolShortcuts(t *testing.T) {
+	for name, edits := range shortcuts {
+		t.Run(name, mutant{edits, "internal/lease", "TestShortcut/^" + name + "$", "two owners"}.run)
+	}
+}
+
+func TestUnitTests(t *testing.T) {
+	for name, m := range unitMutants {
+		t.Run(name, m.run)
+	}
+}
+
+func TestEndToEndTests(t *testing.T) {
+	if !*slow {
+		t.Skip(`"make mutants" runs these`)
+	}
+	for name, m := range endToEndMutants {
+		t.Run(name, m.run)
+	}
+}
