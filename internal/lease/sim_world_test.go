@@ -224,8 +224,9 @@ func (w *world) deleteTable() {
 // edit sets an annotation of the first Lease with the role, as a person might.
 func (w *world) edit(role, annotation, text string) {
 	if leases := w.leases(role); len(leases) > 0 {
-		leases[0].Annotations[annotation] = text
-		_, _ = w.store.Update(context.Background(), &leases[0], metav1.UpdateOptions{})
+		l := leases[0].DeepCopy()
+		l.Annotations[annotation] = text
+		_, _ = w.store.Update(context.Background(), l, metav1.UpdateOptions{})
 	}
 }
 

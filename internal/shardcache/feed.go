@@ -94,7 +94,10 @@ func (f *feed) plan(ctx context.Context) {
 	if f.stream != nil && (watched.Empty() || f.stream.sent != f.source.scope(watched)) {
 		f.closeStream()
 	}
-	if f.stream == nil && !watched.Empty() && f.watchPause.over == nil {
+	if f.stream != nil {
+		// In fallback one watch serves any ranges.
+		f.stream.ranges = watched
+	} else if !watched.Empty() && f.watchPause.over == nil {
 		f.openStream(ctx)
 	}
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/knshard/knshard/test/internal/rig"
 )
 
-var slow = flag.Bool("slow", false, "Also run the mutants that need a control plane.")
+var all = flag.Bool("all", false, "Run every mutant, and not only the protocol's shortcuts.")
 
 type edit struct {
 	file, old, new string
@@ -66,17 +66,14 @@ func TestProtocolShortcuts(t *testing.T) {
 	}
 }
 
-func TestUnitTests(t *testing.T) {
-	for name, m := range unitMutants {
-		t.Run(name, m.run)
-	}
-}
-
-func TestEndToEndTests(t *testing.T) {
-	if !*slow {
+func TestOtherMutants(t *testing.T) {
+	if !*all {
 		t.Skip(`"make mutants" runs these`)
 	}
+	for name, m := range unitMutants {
+		t.Run("unit/"+name, m.run)
+	}
 	for name, m := range endToEndMutants {
-		t.Run(name, m.run)
+		t.Run("e2e/"+name, m.run)
 	}
 }

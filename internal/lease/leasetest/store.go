@@ -44,16 +44,17 @@ func (s *Store) Get(_ context.Context, name string, _ metav1.GetOptions) (*coord
 	return nil, apierrors.NewNotFound(resource, name)
 }
 
-// List implements lease.Store.
+// List implements lease.Store. To save time, its items share their maps and
+// pointers with the store: copy one before changing it.
 func (s *Store) List(_ context.Context, opts metav1.ListOptions) (*coordinationv1.LeaseList, error) {
 	selector, err := labels.Parse(opts.LabelSelector)
 	if err != nil {
 		return nil, err
 	}
-	list := &coordinationv1.LeaseList{}
+	list := &coordinationv1.LeaseList{Items: make([]coordinationv1.Lease, 0, len(s.leases))}
 	for _, name := range slices.Sorted(maps.Keys(s.leases)) {
 		if l := s.leases[name]; selector.Matches(labels.Set(l.Labels)) {
-			list.Items = append(list.Items, *l.DeepCopy())
+			list.Items = append(list.Items, *l)
 		}
 	}
 	return list, nil

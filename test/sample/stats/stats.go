@@ -94,32 +94,38 @@ func liveHeap() uint64 {
 	return sample[0].Value.Uint64()
 }
 
-// ServeHTTP answers with the State. The query may ask to collect garbage first
-// (gc), and for versions and latencies.
-func (r *Recorder) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+// State returns the counters.
+func (r *Recorder) State() State {
 	var usage syscall.Rusage
 	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return State{
+		Bytes: r.bytes.Load(), LeaseBytes: r.leaseBytes.Load(), BucketWrites: r.bucketWrites.Load(), Watches: maps.Clone(r.watches),
+		Events: r.Events.Load(), Reconciles: r.Reconciles.Load(), FirstReconcile: r.first,
+		CPU: time.Duration(usage.Utime.Nano() + usage.Stime.Nano()), Goroutines: runtime.NumGoroutine(),
+		Heap: liveHeap(), PeakHeap: r.peakHeap.Load(), PeakWidgets: r.peakWidgets.Load(),
+	}
+}
+
+// ServeHTTP answers with the State. The query may ask to collect garbage first
+// (gc), to leave the caches alone (counters), and for versions and latencies.
+func (r *Recorder) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	query := req.URL.Query()
 	if query.Has("gc") {
 		// The second collection frees what sync.Pools gave up in the first.
 		runtime.GC()
 		runtime.GC()
 	}
-	s := State{
-		Bytes: r.bytes.Load(), LeaseBytes: r.leaseBytes.Load(), BucketWrites: r.bucketWrites.Load(),
-		Events: r.Events.Load(), Reconciles: r.Reconciles.Load(),
-		CPU: time.Duration(usage.Utime.Nano() + usage.Stime.Nano()), Goroutines: runtime.NumGoroutine(),
-		Heap: liveHeap(), PeakHeap: r.peakHeap.Load(), PeakWidgets: r.peakWidgets.Load(),
-	}
+	s := r.State()
 	if cached := r.Cached.Load(); cached != nil && !query.Has("counters") {
 		(*cached)(&s, query.Has("versions"))
 	}
-	r.mu.Lock()
-	s.FirstReconcile, s.Watches = r.first, maps.Clone(r.watches)
 	if query.Has("latencies") {
+		r.mu.Lock()
 		s.Latencies, r.latencies = r.latencies, nil
+		r.mu.Unlock()
 	}
-	r.mu.Unlock()
 	_ = json.NewEncoder(w).Encode(s)
 }
 

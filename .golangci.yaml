@@ -1,0 +1,41 @@
+version: "2"
+run:
+  timeout: 30m
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - durationcheck
+    - errorlint
+    - gosec
+    - misspell
+    - nilerr
+    - noctx
+    - nolintlint
+    - revive
+    - unconvert
+    - unparam
+  settings:
+    gosec:
+      excludes:
+        - G204 # tests and the generator run programs, and
+        - G304 # read files, that their caller names
+        - G404 # no random number here guards a secret
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+  exclusions:
+    generated: strict
+    presets:
+      - std-error-handling
+formatters:
+  enable:
+    - gofmt
+    - goimports
+  settings:
+    goimports:
+      local-prefixes: [github.com/knshard/knshard]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -1,0 +1,75 @@
+# The first run of a target that needs kube-apiserver builds it, which takes minutes.
+
+SHELL := bash
+.SHELLFLAGS := -o errexit -o pipefail -c
+MODULES := . test examples/tekton
+BENCH ?= .
+REPEAT ?= 3
+
+.PHONY: help controlplane test demo demo-tekton lint codegen verify-codegen \
+	test-alerts test-tekton test-old-server compat mutants fuzz soak bench
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-16s %s\n", $$1, $$2 }' Makefile
+
+controlplane: ## Build kube-apiserver and etcd, and print their folder
+	@hack/controlplane.sh
+
+# Packages run one by one: each end-to-end test has a control plane of its own.
+test: controlplane ## Run the tests, with the race detector
+	go test -race ./...
+	cd test && go test -race -p 1 -parallel 4 -timeout 60m ./...
+
+# It is not run by "go run", which would exit on Ctrl-C before it has cleaned up.
+demo: controlplane ## Scale a sample controller from 1 to 3 to 2 replicas
+	@cd test && go build -o ../bin/demo ./cmd/demo
+	@exec bin/demo
+
+demo-tekton: controlplane ## Scale Tekton Pipelines while it runs pipelines
+	@cd test && go build -o ../bin/demo ./cmd/demo
+	@exec bin/demo tekton
+
+lint: ## Run go vet and golangci-lint in every module
+	lint="$$(hack/tool.sh golangci-lint)"; \
+	for module in $(MODULES); do (cd $$module && go vet ./... && "$$lint" run ./...); done
+
+codegen: ## Rewrite the generated code
+	hack/update-codegen.sh
+
+verify-codegen: ## Check that the generated code is current
+	hack/verify-codegen.sh
+
+test-alerts: ## Test the Prometheus rules with promtool
+	promtool="$$(hack/tool.sh promtool)"; "$$promtool" test rules config/prometheus/alerts_test.yaml
+
+test-tekton: controlplane ## Compare 320 PipelineRuns under sharded and stock Tekton
+	cd test && go test -race -v -timeout 60m ./tekton -runs 320 -namespaces 50
+
+test-old-server: controlplane ## Run against Kubernetes 1.34.3, which has no sharding
+	server="$$(hack/tool.sh kube-apiserver-1.34)"; \
+	cd test && go test -race -v ./e2e -run TestOldServer -old-server "$$(dirname "$$server")"
+
+compat: ## Build an adopter against client-go v0.36 to v0.38, and generate for Knative Serving
+	cd test && go test -v -timeout 60m ./adopter -run 'ClientGoReleases|KnativeServing' -compat
+
+mutants: controlplane ## Break the code in many ways, and see the safety tests fail
+	cd test && go test -v -timeout 60m ./mutants -all
+
+fuzz: ## Fuzz the selector parser and the table decoder
+	go test ./internal/hashrange -run '^$$' -fuzz FuzzParse -fuzztime 1m
+	go test ./internal/table -run '^$$' -fuzz FuzzDecode -fuzztime 1m
+	cd test && go test ./e2e -run '^$$' -fuzz FuzzParserAgreesWithUpstream -fuzztime 1m
+
+soak: controlplane ## Simulate 100,000 seeds, then inject faults into real processes for 20 minutes
+	GOGC=800 go test -timeout 2h ./internal/lease -run TestRandomFaults -seeds 100000
+	cd test && go test -v -timeout 1h ./e2e -run TestSoak -soak 20m
+
+bench: controlplane ## Measure, into bin/bench.txt; BENCH=Cost picks benchmarks, REPEAT=1 is quicker
+	mkdir -p bin
+	cd test && { \
+	  go test -v -timeout 4h ./bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -repeat $(REPEAT); \
+	  go test -v -timeout 2h ./e2e -run '^$$' -bench '$(BENCH)' -benchtime 1x -count $(REPEAT); \
+	} | tee ../bin/bench.txt
+	if grep -q '^BenchmarkCost/' bin/bench.txt; then \
+	  (cd test && go run ./cmd/chart) <bin/bench.txt >bin/cost.svg && mv bin/cost.svg docs/cost.svg; \
+	fi

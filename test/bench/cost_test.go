@@ -1,0 +1,111 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package bench
+
+import (
+	"flag"
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/knshard/knshard/test/internal/rig"
+)
+
+var repeat = flag.Int("repeat", 3, "How often to measure on one cluster. It saves the set-up that -count would repeat.")
+
+// cost runs one variant alone: it starts, syncs, and sees one retry period of churn.
+func (bed *bed) cost(variant string, n int) figures {
+	t := bed.T
+	defer bed.stopAll()
+	group := bed.start(variant, n)
+	bed.waitSynced(variant, group)
+
+	f := figures{}
+	var first time.Time
+	for _, r := range group {
+		s, m := r.State("counters"), measure(t, r)
+		if !s.FirstReconcile.IsZero() && (first.IsZero() || s.FirstReconcile.Before(first)) {
+			first = s.FirstReconcile
+		}
+		f["start-MB"] += float64(s.Bytes) / 1e6
+		f["heap-MB"] += (m.heap - bed.empty[variant].heap) / 1e6
+		f["heaviest-heap-MB"] = max(f["heaviest-heap-MB"], (m.heap-bed.empty[variant].heap)/1e6)
+		f["resident-MB"] += (m.resident - bed.empty[variant].resident) / 1e6
+		f["watches/informer"] = max(f["watches/informer"], float64(s.Watches["widgets"]))
+	}
+	f["first-reconcile-s"] = first.Sub(group[0].Started).Seconds()
+
+	const perSecond = 150
+	writes := int(perSecond * retryPeriod.Seconds())
+	p99(group)
+	began, before, serverBefore := time.Now(), total(states(group, "counters")), cpu(t, bed.ServerPID())
+	bed.churn(writes, perSecond)
+	change := bed.since(before, copies(variant, n)*int64(writes), group)
+	f["server-cpu-s"] = cpu(t, bed.ServerPID()) - serverBefore
+	f["churn-MB"], f["lease-MB"] = float64(change.Bytes)/1e6, float64(change.LeaseBytes)/1e6
+	f["events"], f["cpu-s"], f["p99-ms"] = float64(change.Events), change.CPU.Seconds(), p99(group)
+	f["renewals/period"] = float64(change.BucketWrites) / float64(n) / math.Ceil(time.Since(began).Seconds()/retryPeriod.Seconds()-0.1)
+	return f
+}
+
+// costs measures every variant, and relates each to one stock replica.
+func (bed *bed) costs(b *testing.B, replicas ...int) {
+	var one figures
+	for _, n := range replicas {
+		for _, variant := range variants {
+			f := bed.cost(variant, n)
+			if one == nil {
+				one = figures{"churn-MB": f["churn-MB"] / float64(n), "heap-MB": f["heap-MB"] / float64(n)}
+			}
+			f["read/stock"], f["heap/stock"] = f["churn-MB"]/one["churn-MB"], f["heap-MB"]/one["heap-MB"]
+			f["N*heaviest/stock"] = float64(n) * f["heaviest-heap-MB"] / one["heap-MB"]
+			targets := map[string]figures{
+				leases:   {"read/stock": 1.05, "N*heaviest/stock": 1.2, "watches/informer": 1},
+				fallback: {"N*heaviest/stock": 1.2, "watches/informer": 1},
+			}
+			publish(b, fmt.Sprintf("objects=%d/N=%d/variant=%s", len(bed.keys), n, variant), f, targets[variant])
+		}
+	}
+}
+
+func BenchmarkCost(b *testing.B) {
+	bed := newBed(b)
+	bed.grow(10_000)
+	for range *repeat {
+		bed.costs(b, 1, 2, 4, 8)
+	}
+}
+
+var syncTime = regexp.MustCompile(`Synced rows.*"took":"([^"]+)"`)
+
+// syncCost returns how long one replica in lease mode takes to read everything, and its heap.
+func (bed *bed) syncCost() (seconds, heap float64) {
+	defer bed.stopAll()
+	group := bed.start(leases, 1)
+	bed.waitSynced(leases, group)
+	took, err := time.ParseDuration(syncTime.FindStringSubmatch(group[0].Log())[1])
+	rig.Check(bed.T, err)
+	return took.Seconds(), measure(bed.T, group[0]).heap - bed.empty[leases].heap
+}
+
+func BenchmarkTenTimesTheObjects(b *testing.B) {
+	bed := newBed(b)
+	median := func(objects int) (seconds, heap float64) {
+		bed.grow(objects)
+		times := make([]float64, *repeat)
+		for i := range times {
+			times[i], heap = bed.syncCost()
+		}
+		slices.Sort(times)
+		publish(b, fmt.Sprint("sync/objects=", objects), figures{"least-s": times[0], "median-s": times[len(times)/2], "most-s": times[len(times)-1], "heap-MB": heap / 1e6}, nil)
+		return times[len(times)/2], heap
+	}
+	seconds, heap := median(10_000)
+	tenSeconds, tenHeap := median(100_000)
+	publish(b, "growth", figures{"x-sync-time": tenSeconds / seconds, "x-heap": tenHeap / heap}, figures{"x-sync-time": 11, "x-heap": 11})
+	bed.costs(b, 4)
+}

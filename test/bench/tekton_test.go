@@ -1,0 +1,121 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package bench
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/knshard/knshard/test/internal/rig"
+	"github.com/knshard/knshard/test/internal/tekton"
+)
+
+// tektonGroup is replicas of Tekton, which is measured from outside.
+type tektonGroup struct {
+	c        *tekton.Cluster
+	replicas []*rig.Replica
+	ports    []string
+}
+
+func startTekton(c *tekton.Cluster, variant string, n int) *tektonGroup {
+	g := &tektonGroup{c: c}
+	c.SetTiming(time.Minute, 40*time.Second, retryPeriod, "buckets", fmt.Sprint(n))
+	args := []string{fmt.Sprint("--sharded=", variant != stock)}
+	if variant == fallback {
+		proxy := c.Proxy()
+		proxy.Set(func(_ http.ResponseWriter, req *http.Request) bool {
+			rig.SetQuery(req, "shardSelector", "")
+			req.Header.Set("Accept-Encoding", "identity")
+			return false
+		})
+		args = append(args, proxy.Env)
+	}
+	for i := range n {
+		g.ports = append(g.ports, rig.FreePort(c.T))
+		g.replicas = append(g.replicas, c.Controller(fmt.Sprint(variant, "-", i), append(args, "PROFILING_PORT="+g.ports[i])...))
+	}
+	for _, r := range g.replicas {
+		if r.WaitForLog("Started workers"); variant != stock {
+			r.WaitForLog("Synced rows")
+		}
+	}
+	// Each has reconciled what it holds once they have all gone quiet.
+	rig.Eventually(c.T, "the replicas are idle", func() error {
+		before := g.sum(g.cpu)
+		if rig.Sleep(c.T, time.Second); g.sum(g.cpu)-before > 0.1 {
+			return errors.New("they are busy")
+		}
+		return nil
+	})
+	return g
+}
+
+func (g *tektonGroup) cpu(i int) float64 { return cpu(g.c.T, g.replicas[i].PID()) }
+func (g *tektonGroup) read(i int) float64 {
+	return procField(g.c.T, g.replicas[i].PID(), "io", "rchar:")
+}
+func (g *tektonGroup) resident(i int) float64 { return resident(g.c.T, g.replicas[i]) }
+
+func (g *tektonGroup) heap(i int) (bytes float64) {
+	for range 2 {
+		_, profile, err := rig.Get(g.c.T.Context(), "http://127.0.0.1:"+g.ports[i]+"/debug/pprof/heap?gc=1&debug=1")
+		rig.Check(g.c.T, err)
+		_, rest, _ := strings.Cut(string(profile), "# HeapAlloc = ")
+		_, err = fmt.Sscan(rest, &bytes)
+		rig.Check(g.c.T, err)
+	}
+	return bytes
+}
+
+func (g *tektonGroup) sum(figure func(int) float64) (sum float64) {
+	for i := range g.replicas {
+		sum += figure(i)
+	}
+	return sum
+}
+
+func (g *tektonGroup) stop() {
+	for _, r := range g.replicas {
+		r.Kill()
+	}
+	g.c.DeleteLeases()
+}
+
+// BenchmarkTekton starts four replicas on 1,500 finished PipelineRuns, with
+// 3,000 TaskRuns and 3,000 Pods, in 100 namespaces.
+func BenchmarkTekton(b *testing.B) {
+	const n = 4
+	c := tekton.Start(b, rig.GateOn, 100)
+	c.SetConfig("config-observability", map[string]string{"runtime-profiling": "enabled"})
+	g := startTekton(c, stock, 1)
+	emptyResident, emptyRead, emptyHeap := g.resident(0), g.read(0), g.heap(0)
+	c.Submit(0, 1500, "sequential")
+	c.WaitEnded(0)
+	g.stop()
+
+	for range *repeat {
+		var one figures
+		for _, variant := range []string{stock, leases, fallback} {
+			g := startTekton(c, variant, n)
+			f := figures{
+				"start-MB/replica": (g.sum(g.read)/n - emptyRead) / 1e6, "resident-MB/replica": g.sum(g.resident) / n / 1e6,
+				"empty-resident-MB": emptyResident / 1e6, "start-cpu-s": g.sum(g.cpu),
+			}
+			for i := range n {
+				f["heaviest-heap-MB"] = max(f["heaviest-heap-MB"], (g.heap(i)-emptyHeap)/1e6)
+			}
+			g.stop()
+			targets := figures{"N*heaviest/stock": 1.2}
+			if variant == stock {
+				one, targets = f, nil
+			}
+			f["read/stock"], f["N*heaviest/stock"] = n*f["start-MB/replica"]/one["start-MB/replica"], n*f["heaviest-heap-MB"]/one["heaviest-heap-MB"]
+			publish(b, "N=4/variant="+variant, f, targets)
+		}
+	}
+}

@@ -1,0 +1,243 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+// Package bench measures what sharding costs, with real processes on a real
+// API server. It reads /proc, so it needs Linux. docs/performance.md has the figures.
+package bench
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/knshard/knshard/internal/balance"
+	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/test/internal/rig"
+	samplev1 "github.com/knshard/knshard/test/sample/apis/sample/v1"
+	"github.com/knshard/knshard/test/sample/stats"
+)
+
+// The ways to run N replicas.
+const (
+	stock    = "stock"    // knative with buckets: N
+	ideal    = "ideal"    // stock informers with the best selectors, applied by hand
+	leases   = "leases"   // knshard in lease mode
+	fallback = "fallback" // the same, when the server ignores selectors
+)
+
+var variants = []string{stock, ideal, leases, fallback}
+
+// retryPeriod is knative's default, as are the other lease timings unless a benchmark says otherwise.
+const retryPeriod = 10 * time.Second
+
+// bed is a cluster with Widgets of about 4 KB, in 200 namespaces.
+type bed struct {
+	*rig.Cluster
+	namespaces, keys []string
+	// empty has each variant's figures with no Widget.
+	empty   map[string]footprint
+	started int
+}
+
+type footprint struct {
+	heap, resident float64
+}
+
+func newBed(b *testing.B) *bed {
+	bed := &bed{Cluster: rig.Start(b, rig.Options{}), namespaces: rig.Tenants(200), empty: map[string]footprint{}}
+	groups := map[string][]*rig.Replica{}
+	for _, variant := range variants {
+		groups[variant] = bed.start(variant, 1)
+	}
+	for variant, group := range groups {
+		if group[0].WaitForLog("Started workers"); variant == leases || variant == fallback {
+			group[0].WaitForLog("Synced rows")
+		}
+		bed.empty[variant] = measure(b, group[0])
+	}
+	bed.stopAll()
+	return bed
+}
+
+// grow adds Widgets until there are that many.
+func (bed *bed) grow(objects int) {
+	spec, had := samplev1.WidgetSpec{Payload: strings.Repeat("x", 3500)}, len(bed.keys)
+	bed.CreateNamespaces(bed.namespaces...)
+	for i := had; i < objects; i++ {
+		bed.keys = append(bed.keys, fmt.Sprintf("%s/w%d", bed.namespaces[i%len(bed.namespaces)], i))
+	}
+	rig.Parallel(bed.T, objects-had, func(i int) error { return bed.CreateWidget(bed.keys[had+i], spec) })
+}
+
+func (bed *bed) defaultTiming(buckets int) {
+	bed.SetTiming(time.Minute, 40*time.Second, retryPeriod, "buckets", strconv.Itoa(buckets))
+}
+
+// start starts n replicas of a new component.
+func (bed *bed) start(variant string, n int, more ...string) (group []*rig.Replica) {
+	bed.started++
+	bed.defaultTiming(n)
+	for i := range n {
+		group = append(group, bed.add(variant, i, n, more...))
+	}
+	for _, r := range group {
+		r.WaitForLog("Starting configmap watcher") // so it has read the timing
+	}
+	return group
+}
+
+// add starts the i-th of n replicas of the latest component.
+func (bed *bed) add(variant string, i, n int, more ...string) *rig.Replica {
+	name := fmt.Sprint(variant, "-", bed.started)
+	args := []string{"--component=" + name, "--passive", "--journal=false", "--threads=2"}
+	switch variant {
+	case ideal:
+		weights := map[uint64]int{}
+		for _, namespace := range bed.namespaces {
+			weights[hashrange.Hash(namespace)] = 1
+		}
+		share := balance.Plan(balance.NewPoints(weights), n)[i]
+		args = append(args, "--by-hand="+hashrange.Selector{Key: hashrange.Namespace, Ranges: share}.String())
+	case leases:
+		args = append(args, "--leases")
+	case fallback:
+		args = append(args, "--leases", "--drop-selector")
+	}
+	return bed.Replica(fmt.Sprint(name, "-", i), append(args, more...)...)
+}
+
+func (bed *bed) stopAll() {
+	for _, r := range bed.Live() {
+		r.Kill()
+	}
+	bed.DeleteLeases()
+}
+
+// waitSynced waits until the group has cached and reconciled every Widget.
+func (bed *bed) waitSynced(variant string, group []*rig.Replica) {
+	rig.EventuallyWithin(bed.T, 10*time.Minute, "the replicas have synced", func() error {
+		sum := total(states(group, "counters"))
+		if sum.Events < copies(variant, len(group))*int64(len(bed.keys)) || sum.Reconciles < int64(len(bed.keys)) {
+			return fmt.Errorf("they had %d events and %d reconciles", sum.Events, sum.Reconciles)
+		}
+		return nil
+	})
+}
+
+// copies is how many replicas get each event.
+func copies(variant string, n int) int64 {
+	if variant == stock {
+		return int64(n)
+	}
+	return 1
+}
+
+// churn updates Widgets at a steady rate, evenly over the namespaces.
+func (bed *bed) churn(writes int, perSecond rate.Limit) {
+	limiter := rate.NewLimiter(perSecond, 1)
+	rig.Parallel(bed.T, writes, func(i int) error {
+		if err := limiter.Wait(bed.T.Context()); err != nil {
+			return err
+		}
+		return bed.TouchWidget(bed.keys[i%len(bed.keys)])
+	})
+}
+
+// since waits for a number of events after before, and returns the change in the group's counters.
+func (bed *bed) since(before stats.State, events int64, group []*rig.Replica) (change stats.State) {
+	rig.Eventually(bed.T, "the events have arrived", func() error {
+		now := total(states(group, "counters"))
+		change = stats.State{
+			Bytes: now.Bytes - before.Bytes, LeaseBytes: now.LeaseBytes - before.LeaseBytes, BucketWrites: now.BucketWrites - before.BucketWrites,
+			Events: now.Events - before.Events, CPU: now.CPU - before.CPU,
+		}
+		if change.Events < events {
+			return fmt.Errorf("%d of %d have", change.Events, events)
+		}
+		return nil
+	})
+	return change
+}
+
+func states(group []*rig.Replica, query ...string) (all []stats.State) {
+	for _, r := range group {
+		all = append(all, r.State(query...))
+	}
+	return all
+}
+
+func total(all []stats.State) (sum stats.State) {
+	for _, s := range all {
+		sum.Bytes += s.Bytes
+		sum.LeaseBytes += s.LeaseBytes
+		sum.BucketWrites += s.BucketWrites
+		sum.Events += s.Events
+		sum.Reconciles += s.Reconciles
+		sum.CPU += s.CPU
+		sum.Latencies = append(sum.Latencies, s.Latencies...)
+	}
+	return sum
+}
+
+// p99 takes the latencies that a group has recorded, in milliseconds.
+func p99(group []*rig.Replica) float64 {
+	latencies := slices.Sorted(slices.Values(total(states(group, "counters", "latencies")).Latencies))
+	if len(latencies) == 0 {
+		return 0
+	}
+	return latencies[len(latencies)*99/100].Seconds() * 1000
+}
+
+func measure(t rig.T, r *rig.Replica) footprint {
+	resident := resident(t, r)
+	return footprint{heap: float64(r.State("gc", "counters").Heap), resident: resident}
+}
+
+func resident(t rig.T, r *rig.Replica) float64 {
+	return 1024 * procField(t, r.PID(), "status", "VmRSS:")
+}
+
+func proc(t rig.T, pid int, file string) string {
+	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file))
+	rig.Check(t, err)
+	return string(text)
+}
+
+func procField(t rig.T, pid int, file, name string) (value float64) {
+	_, rest, _ := strings.Cut(proc(t, pid, file), name)
+	_, err := fmt.Sscan(rest, &value)
+	rig.Check(t, err)
+	return value
+}
+
+// cpu returns a process's CPU time in seconds.
+func cpu(t rig.T, pid int) float64 {
+	_, rest, _ := strings.Cut(proc(t, pid, "stat"), ") ")
+	var user, system float64
+	_, err := fmt.Sscan(strings.Join(strings.Fields(rest)[11:13], " "), &user, &system)
+	rig.Check(t, err)
+	return (user + system) / 100
+}
+
+// figures are a benchmark's results, by unit.
+type figures map[string]float64
+
+// publish reports what was measured beforehand as a sub-benchmark, with the
+// targets that apply to it.
+func publish(b *testing.B, name string, results, targets figures) {
+	b.Run(name, func(b *testing.B) {
+		for unit, value := range results {
+			target, ok := targets[unit]
+			if !ok {
+				target = value
+			}
+			rig.Report(b, unit, value, target)
+		}
+	})
+}
