@@ -77,9 +77,7 @@ func New(cfg Config) *Informer {
 		Indexers:          cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc},
 		ObjectDescription: cfg.Name,
 	})
-	f.store = stock.GetStore()
-	// This fails only on an informer that has stopped.
-	_, _ = stock.AddEventHandlerWithResyncPeriod(cache.ResourceEventHandlerFuncs{DeleteFunc: releaseBarrier}, 0)
+	f.informer = stock
 	return &Informer{
 		SharedIndexInformer: stock,
 		feed:                f,
@@ -172,7 +170,7 @@ func (i *Informer) SetWatchErrorHandlerWithContext(h cache.WatchErrorHandlerWith
 	}
 	// Handlers ask the Reflector for its name. The running one is out of reach.
 	name := i.feed.cfg.Name
-	standIn := cache.NewReflectorWithOptions(i.feed, nil, i.feed.store, cache.ReflectorOptions{Name: name, TypeDescription: name})
+	standIn := cache.NewReflectorWithOptions(i.feed, nil, i.GetStore(), cache.ReflectorOptions{Name: name, TypeDescription: name})
 	i.feed.onError = func(ctx context.Context, err error) { h(ctx, standIn, err) }
 	return nil
 }

@@ -88,7 +88,7 @@ func TestSyncedWaitsForTheCache(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		release := make(chan struct{})
 		f := newFixture(t, byNamespace, func(i *Informer) {
-			_ = i.AddIndexers(cache.Indexers{"slow": func(any) ([]string, error) { <-release; return nil, nil }})
+			_ = i.SetTransform(func(obj any) (any, error) { <-release; return obj, nil })
 		})
 		f.hold("a")
 		f.page(10, "", object("a", "x", 1))

@@ -18,8 +18,6 @@ type marker struct {
 
 	// tombstone is set for a real deletion that was inferred from a read.
 	tombstone *cache.DeletedFinalStateUnknown
-	// reached is set for a barrier. It is closed once the cache shows all earlier events.
-	reached chan struct{}
 }
 
 // barrierName is the key of no object: a name cannot hold a percent sign.
@@ -28,12 +26,6 @@ const barrierName = "%barrier"
 func (m *marker) DeepCopyObject() runtime.Object {
 	c := *m
 	return &c
-}
-
-func releaseBarrier(obj any) {
-	if m, ok := obj.(*marker); ok && m.reached != nil {
-		close(m.reached)
-	}
 }
 
 // unmarked hides markers from a handler.

@@ -19,7 +19,7 @@ import (
 type sink struct {
 	cfg       *Config
 	events    chan watch.Event
-	store     cache.Store
+	informer  cache.SharedInformer
 	ledger    ledger
 	onDeleted []func(types.NamespacedName, uint64)
 
@@ -92,7 +92,7 @@ func (s *sink) bury(ctx context.Context, keys ...types.NamespacedName) {
 	for _, key := range keys {
 		m := s.marker(key)
 		storeKey := cache.NamespacedNameAsObjectName(key).String()
-		if last, exists, _ := s.store.GetByKey(storeKey); exists {
+		if last, exists, _ := s.informer.GetStore().GetByKey(storeKey); exists {
 			m.tombstone = &cache.DeletedFinalStateUnknown{Key: storeKey, Obj: last}
 		}
 		s.forget(key)
@@ -117,11 +117,21 @@ func (s *sink) evict(ctx context.Context, ranges hashrange.Set) {
 
 // barrier waits until the cache shows every event sent, unless ctx ends first.
 func (s *sink) barrier(ctx context.Context) bool {
-	m := s.marker(types.NamespacedName{Name: barrierName})
-	m.reached = make(chan struct{})
+	m, reached := s.marker(types.NamespacedName{Name: barrierName}), make(chan struct{})
+	// A handler that stayed would wake two goroutines for every event.
+	handler, err := s.informer.AddEventHandlerWithResyncPeriod(cache.ResourceEventHandlerFuncs{DeleteFunc: func(obj any) {
+		if heard, _ := obj.(*marker); heard == m {
+			close(reached)
+		}
+	}}, 0)
+	if err != nil {
+		return false // The informer has stopped.
+	}
+	defer func() { _ = s.informer.RemoveEventHandler(handler) }()
+
 	s.send(ctx, watch.Event{Type: watch.Deleted, Object: m})
 	select {
-	case <-m.reached:
+	case <-reached:
 		return true
 	case <-ctx.Done():
 		return false

@@ -48,7 +48,7 @@ var (
 	noDrain          = []edit{{give, "len(running) > 0 {", "len(running) < 0 {"}}
 	admitBeforeSync  = []edit{{holding, "open := h.synced", "open := h.cached"}}
 	noWaitAfterStock = []edit{{guard, "if g.existed && !drainedAndReleased(g.lease) {", "if false {"}}
-	evictionsHeard   = []edit{{"internal/shardcache/marker.go", "case m.tombstone != nil:", "case m.tombstone == nil && m.reached == nil:\nh.ResourceEventHandler.OnDelete(m)\ncase m.tombstone != nil:"}}
+	evictionsHeard   = []edit{{"internal/shardcache/marker.go", "case m.tombstone != nil:", "case m.tombstone == nil && m.Name != barrierName:\nh.ResourceEventHandler.OnDelete(m)\ncase m.tombstone != nil:"}}
 	noDropMarks      = []edit{{feed, " && !f.position.seen(hash, version)", ""}}
 	noExpiry         = []edit{{"internal/gate/gate.go", "if !now.Before(g.until) {", "if g.until.IsZero() {"}}
 )
