@@ -19,6 +19,9 @@ linters:
   settings:
     gosec:
       excludes:
+        - G115 # conversions here are of counts and seconds
+        - G301 # generated source is readable by all,
+        - G306 # like any other
         - G204 # tests and the generator run programs, and
         - G304 # read files, that their caller names
         - G404 # no random number here guards a secret
@@ -27,6 +30,10 @@ linters:
       require-specific: true
   exclusions:
     generated: strict
+    rules:
+      # The rig builds commands and paths from its own settings.
+      - path: ^test/
+        text: G70[23]
     presets:
       - std-error-handling
 formatters:

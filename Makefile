@@ -64,12 +64,13 @@ soak: controlplane ## Simulate 100,000 seeds, then inject faults into real proce
 	GOGC=800 go test -timeout 2h ./internal/lease -run TestRandomFaults -seeds 100000
 	cd test && go test -v -timeout 1h ./e2e -run TestSoak -soak 20m
 
+# Go numbers a repeated sub-benchmark, which would keep benchstat from grouping the repeats.
 bench: controlplane ## Measure, into bin/bench.txt; BENCH=Cost picks benchmarks, REPEAT=1 is quicker
 	mkdir -p bin
 	cd test && { \
 	  go test -v -timeout 4h ./bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -repeat $(REPEAT); \
 	  go test -v -timeout 2h ./e2e -run '^$$' -bench '$(BENCH)' -benchtime 1x -count $(REPEAT); \
-	} | tee ../bin/bench.txt
+	} | sed -u -E 's/#[0-9]+//' | tee ../bin/bench.txt
 	if grep -q '^BenchmarkCost/' bin/bench.txt; then \
 	  (cd test && go run ./cmd/chart) <bin/bench.txt >bin/cost.svg && mv bin/cost.svg docs/cost.svg; \
 	fi

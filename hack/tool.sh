@@ -7,16 +7,6 @@ set -o errexit -o nounset -o pipefail
 
 source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 
-# from_conda_forge PACKAGE VERSION PROGRAM
-from_conda_forge() {
-  local prefix="${CACHE_DIR}/$1-$2"
-  if [[ ! -x "${prefix}/bin/$3" ]]; then
-    command -v micromamba >/dev/null || die "$3 comes from the conda-forge package $1 $2: install micromamba to fetch it"
-    micromamba create --quiet --yes --prefix "${prefix}" --override-channels --channel conda-forge "$1=$2" >&2
-  fi
-  echo "${prefix}/bin/$3"
-}
-
 case "${1:-}" in
 golangci-lint)
   version=v2.12.2
@@ -26,10 +16,31 @@ golangci-lint)
   echo "${dir}/golangci-lint"
   ;;
 promtool)
-  command -v promtool || from_conda_forge prometheus 2.34.0 promtool
+  command -v promtool && exit
+  dir="${CACHE_DIR}/promtool"
+  if [[ ! -x "${dir}/promtool" ]]; then
+    command -v apt-get >/dev/null || die "put promtool, which comes with Prometheus, on the PATH"
+    # The package is only unpacked, which needs no root and starts no server.
+    scratch="$(mktemp -d)"
+    trap 'rm -rf "${scratch}"' EXIT
+    cd "${scratch}"
+    mkdir -p lists/partial cache "${dir}"
+    apt=(apt-get -qq -o "Dir::State::Lists=${scratch}/lists" -o "Dir::Cache=${scratch}/cache" -o "APT::Sandbox::User=$(id -un)")
+    "${apt[@]}" update >&2
+    # Newer releases of Debian have it in a package of its own.
+    "${apt[@]}" download promtool >/dev/null 2>&1 || "${apt[@]}" download prometheus >&2
+    dpkg-deb --extract ./*.deb .
+    mv usr/bin/promtool "${dir}/"
+  fi
+  echo "${dir}/promtool"
   ;;
 kube-apiserver-1.34)
-  from_conda_forge kubernetes-server 1.34.3 kube-apiserver
+  dir="${CACHE_DIR}/kubernetes-server-1.34.3"
+  if [[ ! -x "${dir}/bin/kube-apiserver" ]]; then
+    command -v micromamba >/dev/null || die "install micromamba, to fetch kubernetes-server 1.34.3 from conda-forge"
+    micromamba create --quiet --yes --prefix "${dir}" --override-channels --channel conda-forge kubernetes-server=1.34.3 >&2
+  fi
+  echo "${dir}/bin/kube-apiserver"
   ;;
 *)
   die "usage: tool.sh golangci-lint | promtool | kube-apiserver-1.34"

@@ -161,5 +161,5 @@ func withDrift(d time.Duration) time.Duration {
 }
 
 func seconds(d time.Duration) *int32 {
-	return new(int32((d + time.Second - 1) / time.Second)) //nolint:gosec // 68 years fit.
+	return new(int32((d + time.Second - 1) / time.Second))
 }

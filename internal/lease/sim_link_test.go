@@ -101,9 +101,9 @@ func (l *link) park(match request, failed bool) (await func() (arrive func())) {
 }
 
 // cutOff stops both requests and the watch.
-func (l *link) cutOff(d time.Duration) {
+func (l *link) cutOff() {
 	l.fault = partition
-	l.stallWatch(d)
+	l.stallWatch(L)
 }
 
 func (l *link) stallWatch(d time.Duration) {

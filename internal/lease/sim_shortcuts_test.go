@@ -34,7 +34,7 @@ var shortcuts = map[string]func(*world){
 		donor := w.settled(1)[0]
 		w.start()
 		arrive := donor.park(request{"update", table.RoleTable}, true)()
-		donor.cutOff(L)
+		donor.cutOff()
 		w.runFor(time.Second)
 		arrive()
 	},
@@ -45,11 +45,11 @@ var shortcuts = map[string]func(*world){
 		w.deleteTable()
 	},
 	"TakingAnAbsentBucketAtOnce": func(w *world) {
-		w.settled(2)[1].cutOff(L)
+		w.settled(2)[1].cutOff()
 		w.delete(w.leases(table.RoleBucket)[1])
 	},
 	"NotWaitingAfterTheTableWasRecreated": func(w *world) {
-		w.settled(2)[1].cutOff(L)
+		w.settled(2)[1].cutOff()
 		w.start()
 		w.deleteTable()
 	},
@@ -63,7 +63,7 @@ var shortcuts = map[string]func(*world){
 		p[0].terminate()
 		w.runUntil("the first has left", L, func() bool { return p[0].dead })
 		w.runFor(time.Second / 2)
-		p[2].cutOff(L)
+		p[2].cutOff()
 		w.deleteTable()
 		p[1].fault = nil
 		w.runFor(time.Second)
@@ -80,7 +80,7 @@ var shortcuts = map[string]func(*world){
 		arrive := p[0].park(request{"update", table.RoleTable}, false)()
 		p[1].thaw()
 		w.runFor(time.Second)
-		p[1].cutOff(L)
+		p[1].cutOff()
 		arrive()
 	},
 	"CountingValidityFromTheReply": func(w *world) {

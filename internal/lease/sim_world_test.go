@@ -22,8 +22,8 @@ import (
 )
 
 const (
-	component table.Component = "sim"
-	guardName                 = "sim.queue.00-of-01"
+	component = table.Component("sim")
+	guardName = "sim.queue.00-of-01"
 
 	// L is the lease duration.
 	L = 10 * time.Second

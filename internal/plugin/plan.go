@@ -142,7 +142,7 @@ func newPlan(key hashrange.Key, points balance.Points, byNamespace map[string]in
 	}
 	var members []balance.Member
 	for i, ranges := range balance.Plan(points, replicas) {
-		p.Equal = append(p.Equal, newShare(hashrange.Set{hashrange.Equal(uint64(i), uint64(replicas))})) //nolint:gosec // both are in range
+		p.Equal = append(p.Equal, newShare(hashrange.Set{hashrange.Equal(uint64(i), uint64(replicas))}))
 		p.Balanced = append(p.Balanced, newShare(ranges))
 		members = append(members, balance.Measure("", ranges, points))
 	}

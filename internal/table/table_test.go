@@ -20,11 +20,11 @@ import (
 	"github.com/knshard/knshard/internal/hashrange"
 )
 
-// golden reads a Lease as a release stored it. Never edit those files: add a folder for a new version.
-func golden(t testing.TB, version, role string) *coordinationv1.Lease {
+// golden reads a Lease as version 1 stored it. Never edit those files: add a folder for a new version.
+func golden(t testing.TB, role string) *coordinationv1.Lease {
 	t.Helper()
 	l := &coordinationv1.Lease{}
-	data, err := os.ReadFile("testdata/" + version + "/" + role + ".yaml")
+	data, err := os.ReadFile("testdata/v1/" + role + ".yaml")
 	if err := errors.Join(err, yaml.UnmarshalStrict(data, l)); err != nil {
 		t.Fatal(err)
 	}
@@ -35,7 +35,7 @@ func golden(t testing.TB, version, role string) *coordinationv1.Lease {
 }
 
 func TestVersion1Table(t *testing.T) {
-	l := golden(t, "v1", RoleTable)
+	l := golden(t, RoleTable)
 	stored := l.Annotations[TableAnnotation]
 	want := Table{Key: hashrange.Namespace, Epoch: 7, Rows: []Row{
 		{0, "0b6f6c1e-7d0a-4f5e-8a55-1f3c2d4e5a60"},
@@ -55,7 +55,7 @@ func TestVersion1Table(t *testing.T) {
 }
 
 func TestVersion1Bucket(t *testing.T) {
-	l := golden(t, "v1", RoleBucket)
+	l := golden(t, RoleBucket)
 	stored := l.Annotations[ReportAnnotation]
 	want := &Report{
 		FirstTable: "5e0c9f4a-2b1d-4e6f-9a3c-7d8e9f0a1b2c", Epoch: 7,
@@ -76,7 +76,7 @@ func TestVersion1Bucket(t *testing.T) {
 }
 
 func TestVersion1Guard(t *testing.T) {
-	l := golden(t, "v1", RoleGuard)
+	l := golden(t, RoleGuard)
 	if Holder(l) != Component("sample").GuardHolder() || l.Annotations[SettlingAnnotation] == "" || l.Annotations[DrainedAnnotation] == "" {
 		t.Errorf("this release does not recognise %v", l)
 	}
@@ -133,7 +133,7 @@ func TestAssignChangesOnlyItsRange(t *testing.T) {
 }
 
 func FuzzDecode(f *testing.F) {
-	f.Add(golden(f, "v1", RoleTable).Annotations[TableAnnotation])
+	f.Add(golden(f, RoleTable).Annotations[TableAnnotation])
 	f.Fuzz(func(t *testing.T, text string) {
 		table, err := Decode(text)
 		if err != nil {

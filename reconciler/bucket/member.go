@@ -80,7 +80,7 @@ func (m *member) noteHandlers(caches *shard.Caches, wrapped bool) {
 	}
 }
 
-const wrapRemedy = "pass every constructor to sharedmain through bucket.Controllers(ctors...)..."
+const wrapRemedy = "pass every constructor to sharedmain through bucket.Controllers"
 
 func (m *member) Prepare(ctx context.Context, caches *shard.Caches) (func(context.Context), error) {
 	m.caches.Store(caches)

@@ -13,14 +13,18 @@ import (
 	"github.com/knshard/knshard/test/sample/stats"
 )
 
-func BenchmarkOverhead(b *testing.B) {
+func BenchmarkRangeChanges(b *testing.B) {
 	bed := newBed(b)
 	bed.grow(10_000)
 	for range *repeat {
 		bed.handover(b)
 		bed.fallbackPeak(b)
 	}
-	// This comes last, because Widgets that it has touched are a little larger.
+}
+
+func BenchmarkPerEvent(b *testing.B) {
+	bed := newBed(b)
+	bed.grow(10_000)
 	for range *repeat {
 		bed.perEvent(b, 1)
 		bed.perEvent(b, 4)

@@ -25,7 +25,6 @@ var (
 		{"fallback", "knshard in fallback", `stroke="#f0b429" stroke-width="2.5"`},
 		{"ideal", "the limit: selectors by hand", `stroke="#111" stroke-width="1.5" stroke-dasharray="5 5"`},
 	}
-	// Go numbers the repeats of a sub-benchmark.
 	resultLine = regexp.MustCompile(`(?m)^BenchmarkCost/objects=10000/N=(\d+)/variant=([a-z]+)\S*\s+\d+\s+(.*)$`)
 )
 

@@ -77,7 +77,7 @@ type Cluster struct {
 
 var assets = sync.OnceValues(func() (string, error) {
 	ctrllog.SetLogger(logr.Discard())
-	cmd := exec.Command(filepath.Join(Root(), "hack", "controlplane.sh")) //nolint:noctx // shared by all callers
+	cmd := exec.Command(filepath.Join(Root(), "hack", "controlplane.sh"))
 	cmd.Stderr = os.Stderr
 	out, err := cmd.Output()
 	return strings.TrimSpace(string(out)), err

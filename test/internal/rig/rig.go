@@ -147,7 +147,7 @@ exec %s "$@"
 	// A process forked while the file is open for writing would make it busy to execute.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
-	Check(t, os.WriteFile(path, []byte(script), 0o700)) //nolint:gosec // it is to be run
+	Check(t, os.WriteFile(path, []byte(script), 0o700))
 	return path
 }
 
