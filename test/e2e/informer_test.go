@@ -57,10 +57,11 @@ func TestRangesChangeUnderChurn(t *testing.T) {
 		c := rig.Start(t, rig.Options{Gate: gate})
 		namespaces := scattered(16)
 		c.CreateNamespaces(namespaces...)
-		// Small pages make reads span many events.
+		// Small, slow pages make reads span many events.
 		smallPages := func(_ http.ResponseWriter, req *http.Request) bool {
 			if rig.IsList(req, "configmaps") {
-				rig.SetQuery(req, "limit", "20")
+				rig.SetQuery(req, "limit", "8")
+				time.Sleep(5 * time.Millisecond)
 			}
 			return false
 		}
@@ -154,11 +155,16 @@ func churnRanges(t *testing.T, c *rig.Cluster, namespaces []string, key hashrang
 	}
 }
 
-// churn creates, updates and deletes a small set of names, so that they are reused.
+// churn creates, updates and deletes a small set of names, so that they are
+// reused. It writes each a few times in a row, so that a replay shows.
 func churn(ctx context.Context, t *testing.T, c *rig.Cluster, namespaces []string, rng *rand.Rand) {
+	var key metav1.ObjectMeta
 	for i := 0; ctx.Err() == nil; i++ {
-		client := c.Kube.CoreV1().ConfigMaps(namespaces[rng.IntN(len(namespaces))])
-		cm := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("cm", rng.IntN(6))}, Data: map[string]string{"i": strconv.Itoa(i)}}
+		if i%5 == 0 {
+			key = metav1.ObjectMeta{Namespace: namespaces[rng.IntN(len(namespaces))], Name: fmt.Sprint("cm", rng.IntN(6))}
+		}
+		client := c.Kube.CoreV1().ConfigMaps(key.Namespace)
+		cm := &corev1.ConfigMap{ObjectMeta: key, Data: map[string]string{"i": strconv.Itoa(i)}}
 		// A write in flight is not cancelled, or it could land after the last list.
 		var err error
 		if rng.IntN(4) == 0 {
