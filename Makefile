@@ -49,8 +49,8 @@ test-old-server: controlplane ## Run against Kubernetes 1.34.3, which has no sha
 	server="$$(hack/tool.sh kube-apiserver-1.34)"; \
 	cd test && go test -race -v ./e2e -run TestOldServer -old-server "$$(dirname "$$server")"
 
-compat: ## Build an adopter against client-go v0.36 to v0.38, and generate for Knative Serving
-	cd test && go test -v -timeout 60m ./adopter -run 'ClientGoReleases|KnativeServing' -compat
+compat: ## Build an adopter against client-go v0.36 to v0.38, and generate for cert-manager
+	cd test && go test -v -timeout 60m ./adopter -run 'ClientGoReleases|CertManager' -compat
 
 mutants: controlplane ## Break the code in many ways, and see the safety tests fail
 	cd test && go test -v -timeout 60m ./mutants -all

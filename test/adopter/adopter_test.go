@@ -98,25 +98,31 @@ func TestOtherClientGoReleases(t *testing.T) {
 	}
 }
 
-// Knative Serving's clientset has two groups, and three versions between them.
-func TestGeneratorOnKnativeServing(t *testing.T) {
+// cert-manager's clientset has two groups, and a cluster-scoped type.
+func TestGeneratorOnCertManager(t *testing.T) {
 	if !*compat {
 		t.Skip(`"make compat" runs this`)
 	}
-	const serving = "knative.dev/serving/pkg"
+	const pkg = "github.com/cert-manager/cert-manager/pkg"
 	m := newModule(t)
 	m.useCheckout()
-	m.write("deps.go", `package app; import (_ "`+serving+`/client/injection/informers/factory/fake"; _ "`+serving+`/client/injection/informers/factory/filtered/fake")`)
-	m.run("go", "mod", "edit", "-require", "knative.dev/serving@v0.51.0", "-tool", library+"/cmd/injection-gen-shard")
+	m.write("deps.go", `package app; import (_ "`+pkg+`/client/informers/externalversions"; _ "`+pkg+`/client/clientset/versioned/fake")`)
+	m.run("go", "mod", "edit", "-require", "github.com/cert-manager/cert-manager@v1.21.3",
+		"-tool", library+"/cmd/injection-gen-shard", "-tool", "knative.dev/pkg/codegen/cmd/injection-gen")
 	m.run("go", "mod", "tidy")
-	m.run("go", "tool", "injection-gen-shard",
-		"--input-dirs", serving+"/apis/serving/v1,"+serving+"/apis/serving/v1beta1,"+serving+"/apis/autoscaling/v1alpha1",
-		"--versioned-clientset-package", serving+"/client/clientset/versioned",
-		"--external-versions-informers-package", serving+"/client/informers/externalversions",
-		"--injection-package", serving+"/client/injection",
-		"--output-package", "example.com/app/sharded", "--output-dir", "sharded")
-	m.run("go", "mod", "tidy")
-	m.run("go", "vet", "./sharded/...")
+	generate := func(tool, output string, more ...string) {
+		m.run("go", append([]string{"tool", tool,
+			"--input-dirs", pkg + "/apis/acme/v1," + pkg + "/apis/certmanager/v1",
+			"--versioned-clientset-package", pkg + "/client/clientset/versioned",
+			"--external-versions-informers-package", pkg + "/client/informers/externalversions",
+			"--listers-package", pkg + "/client/listers",
+			"--output-package", "example.com/app/" + output, "--output-dir", output,
+		}, more...)...)
+		m.run("go", "mod", "tidy")
+	}
+	generate("injection-gen", "injection")
+	generate("injection-gen-shard", "sharded", "--injection-package", "example.com/app/injection")
+	m.run("go", "build", "./sharded/...")
 	if packages := strings.Fields(m.run("go", "list", "./sharded/...")); len(packages) != 5 {
 		t.Errorf("generated %v, want five packages", packages)
 	}
