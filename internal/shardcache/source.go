@@ -20,7 +20,8 @@ import (
 )
 
 const (
-	pageSize    = 500
+	minPage, maxPage = 500, 10_000
+
 	pageTimeout = time.Minute
 	// minWatchSeconds is the Reflector's: a watch lasts one to two times as long.
 	minWatchSeconds = 300
@@ -82,8 +83,8 @@ func (s *source) keep(hash uint64, ranges hashrange.Set, sent scope) bool {
 // page of unwanted objects at a time.
 func (s *source) read(ctx context.Context, ranges hashrange.Set, deliver func([]runtime.Object)) (string, error) {
 	sent := s.scope(ranges)
-	opts := metav1.ListOptions{Limit: pageSize, ShardSelector: sent.shard, FieldSelector: sent.fields}
-	for {
+	opts := metav1.ListOptions{Limit: minPage, ShardSelector: sent.shard, FieldSelector: sent.fields}
+	for total := 0; ; {
 		list, err := s.page(ctx, opts)
 		if err != nil {
 			return "", fmt.Errorf("listing %s: %w", s.cfg.Name, err)
@@ -103,6 +104,10 @@ func (s *source) read(ctx context.Context, ranges hashrange.Set, deliver func([]
 			return "", err
 		}
 		deliver(kept)
+		// The server walks all that is left for each page, so small pages make a
+		// large read quadratic. A page stays small beside what has been kept.
+		total += len(kept)
+		opts.Limit = int64(min(max(total/8, minPage), maxPage))
 		if opts.Continue = listMeta.GetContinue(); opts.Continue == "" {
 			return listMeta.GetResourceVersion(), nil
 		}
