@@ -10,12 +10,17 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/knshard/knshard/injection/sharding"
 	"github.com/knshard/knshard/test/internal/rig"
 	"github.com/knshard/knshard/test/sample/journal"
+	"github.com/knshard/knshard/test/sample/widget"
 )
 
 func bothGates(t *testing.T, test func(*testing.T, rig.Gate)) {
@@ -42,12 +47,21 @@ func steady(t rig.T, opts rig.Options, replicas int, args ...string) *scene {
 	t.Helper()
 	s := &scene{Cluster: rig.Start(t, opts)}
 	s.keys, s.proxy = s.Populate(rig.Tenants(12*replicas), 1, rig.Busy), s.Proxy()
+	// Children that appeared later would shift the load, and move rows under the test.
+	rig.Parallel(t, len(s.keys), func(i int) error {
+		namespace, name, _ := strings.Cut(s.keys[i], "/")
+		_, err := s.Kube.CoreV1().ConfigMaps(namespace).Create(t.Context(), &corev1.ConfigMap{
+			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{widget.ChildLabel: "true"}},
+		}, metav1.CreateOptions{})
+		return err
+	})
 	s.victim = s.Leased("a", append(args, s.proxy.Env)...)
 	for i := 1; i < replicas; i++ {
 		s.Leased(string(rune('a'+i)), args...)
 	}
 	s.WaitLevel(len(s.keys), s.Replicas...)
 	s.WaitReconciled()
+	s.WaitQuiet()
 	s.holders = s.WaitExact(s.Replicas...)
 	return s
 }

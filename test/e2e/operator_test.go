@@ -125,7 +125,9 @@ func TestManifestsGrantEnough(t *testing.T) {
 	for _, name := range []string{"a", "b"} {
 		c.Replica(name, append(pod.Containers[0].Args, "KUBECONFIG="+kubeconfig, "METRICS_PROMETHEUS_HOST=127.0.0.1", "METRICS_PROMETHEUS_PORT="+rig.FreePort(t))...)
 	}
-	c.WaitLevel(len(keys), c.Replicas...)
+	for _, r := range c.Replicas {
+		r.WaitForLog("Synced rows")
+	}
 	c.WaitReconciled()
 	c.Replicas[0].Stop()
 	rig.Check(t, c.DeleteWidget(keys[0]))
@@ -146,7 +148,7 @@ func TestWebhookServesOnEveryReplica(t *testing.T) {
 	keys := c.Populate(rig.Tenants(10), 1, rig.Busy)
 	for _, name := range []string{"a", "b"} {
 		port := rig.FreePort(t)
-		c.Leased(name, "--webhook-port="+port)
+		c.Leased(name, "--passive", "--webhook-port="+port)
 		rig.Eventually(t, "the webhook of "+name+" admits", func() error {
 			review := `{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","request":{"uid":"1"}}`
 			req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, "http://127.0.0.1:"+port+"/admit", strings.NewReader(review))
