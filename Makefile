@@ -6,7 +6,7 @@ MODULES := . test examples/tekton
 BENCH ?= .
 REPEAT ?= 3
 
-.PHONY: help controlplane test demo demo-tekton lint codegen verify-codegen \
+.PHONY: help controlplane test demo demo-tekton lint codegen verify-codegen verify-api \
 	test-alerts test-tekton test-old-server compat mutants fuzz soak bench
 
 help: ## List the targets
@@ -38,6 +38,9 @@ codegen: ## Rewrite the generated code
 
 verify-codegen: ## Check that the generated code is current
 	hack/verify-codegen.sh
+
+verify-api: ## Check that the exported API is compatible with the release's
+	hack/verify-api.sh
 
 test-alerts: ## Test the Prometheus rules with promtool
 	promtool="$$(hack/tool.sh promtool)"; "$$promtool" test rules config/prometheus/alerts_test.yaml

@@ -7,13 +7,20 @@ set -o errexit -o nounset -o pipefail
 
 source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 
+# go_tool PACKAGE VERSION
+go_tool() {
+  local name="${1##*/}"
+  local dir="${CACHE_DIR}/${name}-$2"
+  [[ -x "${dir}/${name}" ]] || GOBIN="${dir}" go install "$1@$2" >&2
+  echo "${dir}/${name}"
+}
+
 case "${1:-}" in
 golangci-lint)
-  version=v2.12.2
-  dir="${CACHE_DIR}/golangci-lint-${version}"
-  [[ -x "${dir}/golangci-lint" ]] ||
-    GOBIN="${dir}" go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@${version}" >&2
-  echo "${dir}/golangci-lint"
+  go_tool github.com/golangci/golangci-lint/v2/cmd/golangci-lint v2.12.2
+  ;;
+apidiff)
+  go_tool golang.org/x/exp/cmd/apidiff v0.0.0-20261009195045-ca0d7ba23607
   ;;
 promtool)
   command -v promtool && exit
@@ -43,6 +50,6 @@ kube-apiserver-1.34)
   echo "${dir}/bin/kube-apiserver"
   ;;
 *)
-  die "usage: tool.sh golangci-lint | promtool | kube-apiserver-1.34"
+  die "usage: tool.sh golangci-lint | apidiff | promtool | kube-apiserver-1.34"
   ;;
 esac

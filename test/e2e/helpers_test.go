@@ -45,16 +45,17 @@ type scene struct {
 
 func steady(t rig.T, opts rig.Options, replicas int, args ...string) *scene {
 	t.Helper()
-	s := &scene{Cluster: rig.Start(t, opts)}
+	return steadyIn(rig.Start(t, opts), replicas, args...)
+}
+
+// steadyIn is steady for a cluster that the test has configured.
+func steadyIn(c *rig.Cluster, replicas int, args ...string) *scene {
+	t := c.T
+	t.Helper()
+	s := &scene{Cluster: c}
 	s.keys, s.proxy = s.Populate(rig.Tenants(12*replicas), 1, rig.Busy), s.Proxy()
 	// Children that appeared later would shift the load, and move rows under the test.
-	rig.Parallel(t, len(s.keys), func(i int) error {
-		namespace, name, _ := strings.Cut(s.keys[i], "/")
-		_, err := s.Kube.CoreV1().ConfigMaps(namespace).Create(t.Context(), &corev1.ConfigMap{
-			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{widget.ChildLabel: "true"}},
-		}, metav1.CreateOptions{})
-		return err
-	})
+	createChildren(c, s.keys)
 	s.victim = s.Leased("a", append(args, s.proxy.Env)...)
 	for i := 1; i < replicas; i++ {
 		s.Leased(string(rune('a'+i)), args...)
@@ -64,6 +65,34 @@ func steady(t rig.T, opts rig.Options, replicas int, args ...string) *scene {
 	s.WaitQuiet()
 	s.holders = s.WaitExact(s.Replicas...)
 	return s
+}
+
+// createChildren creates ConfigMaps that the sample's filtered informer selects.
+func createChildren(c *rig.Cluster, keys []string) {
+	c.T.Helper()
+	rig.Parallel(c.T, len(keys), func(i int) error {
+		namespace, name, _ := strings.Cut(keys[i], "/")
+		_, err := c.Kube.CoreV1().ConfigMaps(namespace).Create(c.T.Context(), &corev1.ConfigMap{
+			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{widget.ChildLabel: "true"}},
+		}, metav1.CreateOptions{})
+		return err
+	})
+}
+
+// beside returns the key of another name in key's namespace.
+func beside(key, name string) string {
+	namespace, _, _ := strings.Cut(key, "/")
+	return namespace + "/" + name
+}
+
+// wantUndisturbed fails if a replica has had its reconciles cancelled, or was fenced.
+func wantUndisturbed(t *testing.T, replicas ...*rig.Replica) {
+	t.Helper()
+	for _, r := range replicas {
+		if cancelled, fenced := rig.Count(journal.Cancelled, r), strings.Contains(r.Log(), "was fenced"); len(cancelled) > 0 || fenced {
+			t.Errorf("%s had reconciles of %d keys cancelled; fenced: %v", r.Name, len(cancelled), fenced)
+		}
+	}
 }
 
 func (s *scene) keysOf(r *rig.Replica) []string {

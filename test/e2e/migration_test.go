@@ -12,18 +12,23 @@ import (
 	"github.com/knshard/knshard/test/internal/rig"
 )
 
-// ready starts a replica in lease mode, and waits for its readiness probe as a Deployment would.
-func ready(c *rig.Cluster, name string, args ...string) (r *rig.Replica, probe func() error) {
-	c.T.Helper()
+// readiness returns an argument for a replica, and a check of that replica's readiness probe.
+func readiness(c *rig.Cluster) (arg string, probe func() error) {
 	port := rig.FreePort(c.T)
-	r = c.Leased(name, append(args, "--probe-port="+port)...)
-	probe = func() error {
+	return "--probe-port=" + port, func() error {
 		status, _, err := rig.Get(c.T.Context(), "http://127.0.0.1:"+port+"/readiness")
 		if err != nil {
 			return err
 		}
 		return equal(status, http.StatusOK)
 	}
+}
+
+// ready starts a replica in lease mode, and waits for its readiness probe as a Deployment would.
+func ready(c *rig.Cluster, name string, args ...string) (r *rig.Replica, probe func() error) {
+	c.T.Helper()
+	arg, probe := readiness(c)
+	r = c.Leased(name, append(args, arg)...)
 	rig.Eventually(c.T, name+" is ready", probe)
 	return r, probe
 }

@@ -107,7 +107,7 @@ func Start(t T, opts Options) *Cluster {
 	}
 	t.Cleanup(func() {
 		// A graceful stop would wait for open watches.
-		c.killServer()
+		c.kill("kube-apiserver")
 		_ = c.env.Stop()
 	})
 	c.Config, err = c.env.Start()
@@ -135,14 +135,18 @@ func setGate(server *envtest.APIServer, gate Gate) {
 
 // ServerPID returns the API server's process id, or 0 if it is not running.
 func (c *Cluster) ServerPID() int {
-	text, _ := os.ReadFile(filepath.Join(c.dir, "kube-apiserver.pid"))
+	return c.pid("kube-apiserver")
+}
+
+func (c *Cluster) pid(program string) int {
+	text, _ := os.ReadFile(filepath.Join(c.dir, program+".pid"))
 	pid, _ := strconv.Atoi(strings.TrimSpace(string(text)))
 	return pid
 }
 
-func (c *Cluster) killServer() {
-	if pid := c.ServerPID(); pid > 0 {
-		_ = os.Remove(filepath.Join(c.dir, "kube-apiserver.pid"))
+func (c *Cluster) kill(program string) {
+	if pid := c.pid(program); pid > 0 {
+		_ = os.Remove(filepath.Join(c.dir, program+".pid"))
 		_ = syscall.Kill(pid, syscall.SIGKILL)
 		for syscall.Kill(pid, 0) == nil {
 			time.Sleep(10 * time.Millisecond)
@@ -155,13 +159,30 @@ func (c *Cluster) killServer() {
 func (c *Cluster) RestartServer(gate Gate, meanwhile func()) {
 	c.T.Helper()
 	server := c.env.ControlPlane.APIServer
-	c.killServer()
+	c.kill("kube-apiserver")
 	meanwhile()
 	setGate(server, gate)
 	Check(c.T, server.Start())
 	Eventually(c.T, "the API server is ready", func() error {
 		return c.Kube.Discovery().RESTClient().Get().AbsPath("/readyz").Do(c.T.Context()).Error()
 	})
+}
+
+// BackUp copies etcd's data. The returned function restores the copy, which
+// takes every resource version back. Both restart the control plane.
+func (c *Cluster) BackUp() (restore func()) {
+	c.T.Helper()
+	etcd, backup := c.env.ControlPlane.Etcd, c.T.TempDir()
+	copyWhileDown := func(to, from string) {
+		c.RestartServer(GateOn, func() {
+			Check(c.T, etcd.Stop())
+			Check(c.T, os.RemoveAll(to))
+			Check(c.T, os.CopyFS(to, os.DirFS(from)))
+			Check(c.T, etcd.Start())
+		})
+	}
+	copyWhileDown(backup, etcd.DataDir)
+	return func() { copyWhileDown(etcd.DataDir, backup) }
 }
 
 // WriteKubeconfig writes cfg to a file, and returns its path. Compression is

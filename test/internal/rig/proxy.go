@@ -5,18 +5,14 @@ package rig
 
 import (
 	"context"
-	"encoding/json"
 	"io"
 	"log"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
-	"strings"
 	"sync"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 )
 
@@ -77,39 +73,9 @@ func (p *Proxy) Set(rule Rule) {
 	p.epoch, p.cut = context.WithCancel(context.Background())
 }
 
-// Partition is a Rule that lets nothing through, and gives no answer.
-func Partition(_ http.ResponseWriter, req *http.Request) bool {
-	// The server notices that a client has gone only once it has read the body.
-	_, _ = io.Copy(io.Discard, req.Body)
-	<-req.Context().Done()
-	panic(http.ErrAbortHandler)
-}
-
-// IsWatch reports whether req is a watch of resource.
-func IsWatch(req *http.Request, resource string) bool {
-	return strings.HasSuffix(req.URL.Path, "/"+resource) && req.URL.Query().Has("watch")
-}
-
-// IsList reports whether req is a list of resource.
-func IsList(req *http.Request, resource string) bool {
-	return req.Method == http.MethodGet && strings.HasSuffix(req.URL.Path, "/"+resource) && !IsWatch(req, resource)
-}
-
-// Refuse answers with an API error.
-func Refuse(w http.ResponseWriter, err *apierrors.StatusError) bool {
-	status := err.Status()
-	status.TypeMeta = metav1.TypeMeta{Kind: "Status", APIVersion: "v1"}
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(int(status.Code))
-	_ = json.NewEncoder(w).Encode(status)
-	return true
-}
-
-// SetQuery changes a parameter of req, or removes it if value is empty.
-func SetQuery(req *http.Request, name, value string) {
-	query := req.URL.Query()
-	if query.Del(name); value != "" {
-		query.Set(name, value)
-	}
-	req.URL.RawQuery = query.Encode()
+// Switch is Set, but leaves the requests in flight alone.
+func (p *Proxy) Switch(rule Rule) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.rule = rule
 }

@@ -40,8 +40,14 @@ type Replica struct {
 // NAME=value goes into its environment.
 func (c *Cluster) Replica(name string, args ...string) *Replica {
 	c.T.Helper()
+	return c.ReplicaOf(sampleProgram(c.T), name, args...)
+}
+
+// ReplicaOf is Replica for another build of the sample controller.
+func (c *Cluster) ReplicaOf(program, name string, args ...string) *Replica {
+	c.T.Helper()
 	dir := c.T.TempDir()
-	return c.run(name, dir, sampleProgram(c.T), append([]string{"--dir", dir, "--probe-port=0", "--kube-api-qps=500", "--kube-api-burst=500"}, args...))
+	return c.run(name, dir, program, append([]string{"--dir", dir, "--probe-port=0", "--kube-api-qps=500", "--kube-api-burst=500"}, args...))
 }
 
 // Leased starts a replica of the sample controller in lease mode.

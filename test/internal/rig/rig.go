@@ -18,7 +18,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -104,7 +103,8 @@ var programs struct {
 	built map[string]string
 }
 
-// Build builds a main package once per process, and returns the program.
+// Build builds a main package once per process, and returns the program. The
+// module is a folder of the repository, or an absolute path.
 // Programs are kept in $KNSHARD_BIN or bin/, so that an unchanged one is not linked again.
 func Build(t T, module, pkg, name string, flags ...string) string {
 	t.Helper()
@@ -114,22 +114,16 @@ func Build(t T, module, pkg, name string, flags ...string) string {
 		return path
 	}
 	path := filepath.Join(cmp.Or(os.Getenv("KNSHARD_BIN"), filepath.Join(Root(), "bin")), name)
-	_, err := Output(t.Context(), filepath.Join(Root(), module), nil, "go", slices.Concat([]string{"build", "-o", path}, flags, []string{pkg})...)
+	if !filepath.IsAbs(module) {
+		module = filepath.Join(Root(), module)
+	}
+	_, err := Output(t.Context(), module, nil, "go", slices.Concat([]string{"build", "-o", path}, flags, []string{pkg})...)
 	Check(t, err)
 	if programs.built == nil {
 		programs.built = map[string]string{}
 	}
 	programs.built[name] = path
 	return path
-}
-
-// sampleProgram has the race detector if this process has.
-func sampleProgram(t T) string {
-	t.Helper()
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		return Build(t, "test", "./sample/cmd/controller", "sample-race", "-race")
-	}
-	return Build(t, "test", "./sample/cmd/controller", "sample")
 }
 
 // leash writes a script that runs program, records its process id in dir, and

@@ -29,6 +29,8 @@ const (
 	Observed  Event = "observed"  // ObserveDeletion was called
 	Finalized Event = "finalized" // FinalizeKind was called
 	NoChild   Event = "no-child"  // a child that another replica created was not in the cache
+	Promoted  Event = "promoted"  // Promote enqueued the key
+	Demoted   Event = "demoted"   // Demote's bucket had the key, which Promote had enqueued
 	PeerFound Event = "peer-found"
 	PeerGone  Event = "peer-not-found"
 	PeerAway  Event = "peer-not-held"

@@ -9,7 +9,6 @@ import (
 	"context"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/record"
 	kubeclient "knative.dev/pkg/client/injection/kube/client"
@@ -17,7 +16,6 @@ import (
 	"knative.dev/pkg/configmap"
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/injection"
-	"knative.dev/pkg/reconciler"
 
 	"github.com/knshard/knshard/injection/sharding"
 	samplev1 "github.com/knshard/knshard/test/sample/apis/sample/v1"
@@ -53,7 +51,7 @@ func NewController(opts Options) injection.ControllerConstructor {
 		impl := widgetreconciler.NewImpl(ctx, &Reconciler{
 			Options: opts, kube: kubeclient.Get(ctx), widgets: widgets.Lister(), children: children.Lister(),
 		})
-		impl.Reconciler = journalled{impl.Reconciler.(leader), opts}
+		impl.Reconciler = &journalled{leader: impl.Reconciler.(leader), opts: opts}
 
 		deleted := cache.ResourceEventHandlerFuncs{DeleteFunc: func(obj any) {
 			key, _ := cache.DeletionHandlingMetaNamespaceKeyFunc(obj)
@@ -91,32 +89,4 @@ func describe(ctx context.Context, widgets, children cache.Store) func(*stats.St
 			}
 		}
 	}
-}
-
-type leader interface {
-	controller.Reconciler
-	reconciler.LeaderAware
-	IsLeaderFor(types.NamespacedName) bool
-}
-
-// journalled records each reconcile as a whole, with the generated code's writes.
-type journalled struct {
-	leader
-	opts Options
-}
-
-func (j journalled) Reconcile(ctx context.Context, key string) error {
-	name, _ := cache.ParseObjectName(key)
-	if !j.IsLeaderFor(name.AsNamespacedName()) {
-		return controller.NewSkipKey(key)
-	}
-	j.opts.Stats.Reconciled()
-	j.opts.Journal.Record(journal.Start, key)
-	err := j.leader.Reconcile(ctx, key)
-	if ctx.Err() != nil {
-		j.opts.Journal.Record(journal.Cancelled, key)
-	} else {
-		j.opts.Journal.Record(journal.End, key)
-	}
-	return err
 }

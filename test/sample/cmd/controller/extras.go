@@ -22,13 +22,17 @@ import (
 
 var (
 	idle        = flag.Int("idle-controllers", 0, "How many more controllers to run.")
+	widgets     = flag.Bool("widgets", true, "Run the Widget controller.")
 	webhookPort = flag.Int("webhook-port", 0, "Serve an admission webhook on this port.")
 	stray       = flag.String("stray", "", `Add a controller that is not wrapped, and gets keys from a "handler" or a "sentinel".`)
 )
 
 // withExtras returns the constructors that share the process with ctor.
 func withExtras(ctx context.Context, ctor injection.ControllerConstructor) (context.Context, []injection.ControllerConstructor) {
-	ctors := []injection.ControllerConstructor{ctor}
+	var ctors []injection.ControllerConstructor
+	if *widgets {
+		ctors = append(ctors, ctor)
+	}
 	for i := range *idle {
 		ctors = append(ctors, simple(fmt.Sprint("idle-", i), &noop{}))
 	}
