@@ -7,6 +7,8 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"slices"
+	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,7 +20,8 @@ import (
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/injection"
 
-	"github.com/knshard/knshard/internal/shard"
+	"github.com/knshard/knshard/internal/adapter"
+	"github.com/knshard/knshard/internal/shardcache"
 )
 
 // Client is the part of a typed client that an informer needs. L is its list type.
@@ -29,14 +32,15 @@ type Client[L runtime.Object] interface {
 
 // Resource is one type of a clientset.
 type Resource struct {
-	source shard.Source
+	object     runtime.Object
+	resource   schema.GroupVersionResource
+	namespaced bool
+	client     adapter.Client
 }
 
 // ClusterScoped describes a type whose objects have no namespace.
 func ClusterScoped[L runtime.Object](obj runtime.Object, resource schema.GroupVersionResource, client Client[L]) Resource {
-	return Resource{shard.Source{
-		Object:   obj,
-		Resource: resource,
+	return Resource{object: obj, resource: resource, client: adapter.Client{
 		List: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
 			return client.List(ctx, opts)
 		},
@@ -47,7 +51,7 @@ func ClusterScoped[L runtime.Object](obj runtime.Object, resource schema.GroupVe
 // Namespaced describes a type whose objects are in namespaces.
 func Namespaced[L runtime.Object](obj runtime.Object, resource schema.GroupVersionResource, client Client[L]) Resource {
 	r := ClusterScoped(obj, resource, client)
-	r.source.Namespaced = true
+	r.namespaced = true
 	return r
 }
 
@@ -62,12 +66,12 @@ type Clientset[C any] struct {
 
 // Enabled reports whether the stock factories are to be replaced.
 func Enabled(ctx context.Context) bool {
-	return shard.CachesFrom(ctx) != nil
+	return adapter.GetProcess(ctx) != nil
 }
 
 // WithFakeClients prepares ctx for factories over fake clients.
 func WithFakeClients(ctx context.Context) context.Context {
-	return shard.WithFakeCaches(ctx)
+	return adapter.WithFakeProcess(ctx)
 }
 
 // Factory makes the sharded informers of one stock factory.
@@ -77,38 +81,57 @@ type Factory struct {
 	Namespace string
 
 	labelSelector string
-	caches        *shard.Caches
-	resources     []Resource
+	process       *adapter.Process
+	// resources have clients for Namespace, and resourcesIn returns them for another.
+	resources   []Resource
+	resourcesIn func(namespace string) []Resource
+	// shardSelectors has the selector for each *metav1.ListOptions that is being
+	// tweaked for a sharded informer. A tweak function is told nothing else
+	// about its request, and the read of a gain and the watch need different ones.
+	shardSelectors sync.Map
 }
 
 // New returns the Factory for the standard stock factory if labelSelector is
 // nil, and otherwise for a filtered one. Enabled must be true.
 func New[C any](ctx context.Context, clientset Clientset[C], client C, labelSelector *string) *Factory {
-	f := &Factory{Resync: controller.GetResyncPeriod(ctx), Namespace: injection.GetNamespaceScope(ctx), caches: shard.CachesFrom(ctx)}
+	f := &Factory{Resync: controller.GetResyncPeriod(ctx), Namespace: injection.GetNamespaceScope(ctx), process: adapter.GetProcess(ctx)}
 	if labelSelector != nil {
 		f.labelSelector = *labelSelector
 	}
-	if f.caches.Config != nil {
-		client = clientset.NewForConfigOrDie(f.caches.ReadConfig())
+	if f.process.Config != nil {
+		client = clientset.NewForConfigOrDie(f.process.OwnConfig())
 	}
-	f.resources = clientset.Resources(client, f.Namespace)
-	f.caches.Replaces(clientset.InjectionPackage, labelSelector != nil)
+	f.resourcesIn = func(namespace string) []Resource { return clientset.Resources(client, namespace) }
+	f.resources = f.resourcesIn(f.Namespace)
+	f.process.Replaces(clientset.InjectionPackage, labelSelector != nil)
 	return f
 }
 
-// TweakListOptions applies the label selector. Each request of a sharded
-// informer also carries the shard selector for the ranges that it reads.
+// TweakListOptions is the function for the stock factory's WithTweakListOptions.
+// Every list and watch of the factory's informers passes through it. It sets the
+// label selector, and for a sharded informer the shard selector of the ranges
+// that the request reads. A whole type gets no shard selector.
 func (f *Factory) TweakListOptions(opts *metav1.ListOptions) {
 	if f.labelSelector != "" {
 		opts.LabelSelector = f.labelSelector
 	}
+	if selector, sharded := f.shardSelectors.Load(opts); sharded {
+		opts.ShardSelector = selector.(string)
+	}
+}
+
+func (f *Factory) tweaked(r shardcache.Request) metav1.ListOptions {
+	f.shardSelectors.Store(&r.Options, r.ShardSelector)
+	defer f.shardSelectors.Delete(&r.Options)
+	f.TweakListOptions(&r.Options)
+	return r.Options
 }
 
 // Object returns an empty object of the resource, if that is sharded.
 func (f *Factory) Object(resource schema.GroupVersionResource) (runtime.Object, bool) {
 	for _, r := range f.resources {
-		if s := r.source; s.Resource == resource {
-			return s.Object, f.caches.Shards(s.Object, s.Namespaced)
+		if r.resource == resource {
+			return r.object, f.process.Shards(r.object, r.namespaced)
 		}
 	}
 	return nil, false
@@ -116,33 +139,25 @@ func (f *Factory) Object(resource schema.GroupVersionResource) (runtime.Object, 
 
 // NewInformer returns a sharded informer for obj's type, unless that stays whole.
 func (f *Factory) NewInformer(obj runtime.Object, resync time.Duration) (cache.SharedIndexInformer, bool) {
-	for _, r := range f.resources {
-		if s := r.source; reflect.TypeOf(s.Object) == reflect.TypeOf(obj) {
-			if !f.caches.Shards(obj, s.Namespaced) {
-				return nil, false
-			}
-			return f.caches.NewInformer(f.scoped(s), resync).Informer, true
+	i := slices.IndexFunc(f.resources, func(r Resource) bool { return reflect.TypeOf(r.object) == reflect.TypeOf(obj) })
+	if i < 0 {
+		if f.process.Shards(obj, true) {
+			f.process.Unknown(fmt.Sprintf("%T", obj))
 		}
+		return nil, false
 	}
-	if f.caches.Shards(obj, true) {
-		f.caches.Unknown(fmt.Sprintf("%T", obj))
+	r := f.resources[i]
+	if !f.process.Shards(obj, r.namespaced) {
+		return nil, false
 	}
-	return nil, false
-}
-
-func (f *Factory) scoped(base shard.Source) shard.Source {
-	s := base
-	s.LabelSelector = f.labelSelector
-	if s.Namespaced {
-		s.Namespace = f.Namespace
-	}
-	s.List = func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
-		f.TweakListOptions(&opts)
-		return base.List(ctx, opts)
-	}
-	s.Watch = func(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
-		f.TweakListOptions(&opts)
-		return base.Watch(ctx, opts)
-	}
-	return s
+	return f.process.NewInformer(adapter.Source{
+		Object: r.object, Resource: r.resource, Namespaced: r.namespaced, Namespace: f.Namespace, LabelSelector: f.labelSelector,
+		Options: f.tweaked,
+		Client: func(namespace string) adapter.Client {
+			if namespace == f.Namespace {
+				return r.client
+			}
+			return f.resourcesIn(namespace)[i].client
+		},
+	}, resync).Informer, true
 }

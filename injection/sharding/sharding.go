@@ -9,10 +9,9 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"knative.dev/pkg/logging"
 
+	"github.com/knshard/knshard/internal/adapter"
 	"github.com/knshard/knshard/internal/hashrange"
-	"github.com/knshard/knshard/internal/shard"
 	"github.com/knshard/knshard/internal/shardcache"
 )
 
@@ -25,16 +24,16 @@ import (
 // one stops the process, since an informer would retry it for ever.
 func WithShardSelector(ctx context.Context, selector string) context.Context {
 	s, err := hashrange.Parse(selector)
-	if err != nil {
-		logging.FromContext(ctx).Fatal(err)
-	}
-	return shard.WithMode(ctx, &shard.Mode{Key: s.Key, Fixed: s.Ranges})
+	adapter.Must(ctx, err)
+	ctx, err = adapter.WithMode(ctx, &adapter.Mode{Key: s.Key, Fixed: s.Ranges})
+	adapter.Must(ctx, err)
+	return ctx
 }
 
 // GetShardSelector returns the selector of fixed mode in its canonical form,
 // or the empty string in any other mode.
 func GetShardSelector(ctx context.Context) string {
-	if m := shard.ModeFrom(ctx); m != nil {
+	if m := adapter.GetMode(ctx); m != nil {
 		return m.Selector().String()
 	}
 	return ""
@@ -44,7 +43,9 @@ func GetShardSelector(ctx context.Context) string {
 // Use it for what reconcilers look up across namespaces. In fixed mode, if
 // events of such a type enqueue keys, wrap the controllers in bucket.Controllers.
 func WithFullCache(ctx context.Context, objs ...runtime.Object) context.Context {
-	return shard.WithWhole(ctx, objs)
+	ctx, err := adapter.WithWhole(ctx, objs)
+	adapter.Must(ctx, err)
+	return ctx
 }
 
 // IsNotHeld reports whether err comes from a lister's Get in a namespace that
@@ -60,11 +61,11 @@ func IsNotHeld(err error) bool {
 //
 // ctx must be a controller constructor's, or that of a reconcile under bucket.Controllers.
 func Owns(ctx context.Context, obj metav1.Object) bool {
-	if c := shard.CachesFrom(ctx); c != nil {
-		return c.Mode.Owns(c.Hash(obj))
+	if p := adapter.GetProcess(ctx); p != nil {
+		return p.Engine.Owns(p.Hash(obj))
 	}
-	m := shard.ModeFrom(ctx)
-	return m == nil || m.Leases != nil || m.Owns(m.Key.Hash(obj))
+	m := adapter.GetMode(ctx)
+	return m == nil || m.Leased || m.Fixed.Has(m.Key.Hash(obj))
 }
 
 // TweakListOptions returns a function that adds fixed mode's selector to the

@@ -3,6 +3,13 @@
 
 // Package balance decides which rows should move, so that every replica holds
 // about as many objects. Its functions are pure.
+//
+// Similar names have similar hashes, so boundaries are chosen from the data:
+// the [Points] that a replica caches. [Spread] places ranges that must go
+// somewhere. [Next] and [Move.Pick] choose one move towards level, from the
+// loads that replicas publish, so that all of them reach the same answer and
+// only the donor acts. Every move narrows the gap between its two replicas,
+// which is why the moves end.
 package balance
 
 import (

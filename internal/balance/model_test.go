@@ -35,7 +35,7 @@ var sizePatterns = map[string]func(rank, namespaces int) int{
 	},
 }
 
-// cluster plays the lease loop's part: it applies what the balancer decides.
+// cluster plays the coordinator's part: it applies what the balancer decides.
 type cluster struct {
 	t       testing.TB
 	rng     *rand.Rand
@@ -63,12 +63,7 @@ func newCluster(t testing.TB, seed uint64, names, sizes string, namespaces, repl
 }
 
 func (c *cluster) members() []Member {
-	shares := c.table.Shares()
-	members := make([]Member, len(c.buckets))
-	for i, bucket := range c.buckets {
-		members[i] = Measure(bucket, shares[bucket], c.points)
-	}
-	return members
+	return measureAll(c.table, c.buckets, c.points)
 }
 
 func (c *cluster) join() {
@@ -97,23 +92,17 @@ func (c *cluster) leave(i int, killed bool) {
 
 // settle makes moves until there are none, and returns the worst ratio on the way.
 func (c *cluster) settle(inProgress bool) (worst float64) {
-	for range 100 * len(c.buckets) {
-		worst = max(worst, c.ratio())
-		move, ok := Next(c.members(), inProgress)
-		if !ok {
-			return worst
+	worst, limit := c.ratio(), c.moves+100*len(c.buckets)
+	for next, moved := range moves(c.table, c.buckets, c.points, inProgress) {
+		c.table, c.moves, c.moved = next, c.moves+1, c.moved+c.points.In(moved).Weight()
+		if worst, inProgress = max(worst, c.ratio()), true; c.moves >= limit {
+			c.t.Fatal("the moves do not end")
 		}
-		r, ok := move.Pick(c.table, c.points)
-		if !ok {
-			c.t.Fatalf("%+v has nothing to give, and would block every other move", move)
-		}
-		c.table = c.table.Assign(r, move.To)
-		c.moves++
-		c.moved += c.points.In(r).Weight()
-		inProgress = true
 	}
-	c.t.Fatal("the moves do not end")
-	return 0
+	if move, ok := Next(c.members(), inProgress); ok {
+		c.t.Fatalf("%+v has nothing to give, and would block every other move", move)
+	}
+	return worst
 }
 
 // ratio returns the heaviest load over the best that is possible.

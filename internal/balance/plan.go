@@ -5,6 +5,7 @@ package balance
 
 import (
 	"fmt"
+	"iter"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -14,25 +15,46 @@ import (
 
 // Plan returns the shares that n replicas reach when they start together.
 func Plan(points Points, n int) []hashrange.Set {
-	members := make([]Member, n)
-	for i := range members {
-		members[i].Bucket = types.UID(fmt.Sprintf("%09d", i))
+	buckets := make([]types.UID, n)
+	for i := range buckets {
+		buckets[i] = types.UID(fmt.Sprintf("%09d", i))
 	}
-	t := Spread(table.New("", table.Nobody), hashrange.All(), points, members)
-	for {
-		byBucket, shares := t.Shares(), make([]hashrange.Set, n)
-		for i, m := range members {
-			shares[i] = byBucket[m.Bucket]
-			members[i] = Measure(m.Bucket, shares[i], points)
-		}
-		move, ok := Next(members, true)
-		if !ok {
-			return shares
-		}
-		run, ok := move.Pick(t, points)
-		if !ok {
-			return shares
-		}
-		t = t.Assign(run, move.To)
+	t := Spread(table.New("", table.Nobody), hashrange.All(), points, measureAll(table.Table{}, buckets, points))
+	for next := range moves(t, buckets, points, true) {
+		t = next
 	}
+	byBucket, shares := t.Shares(), make([]hashrange.Set, n)
+	for i, bucket := range buckets {
+		shares[i] = byBucket[bucket]
+	}
+	return shares
+}
+
+// moves yields the table after each move, and the range that moved, until no
+// move is left. It plays the part of replicas that all have the same points.
+func moves(t table.Table, buckets []types.UID, points Points, inProgress bool) iter.Seq2[table.Table, hashrange.Range] {
+	return func(yield func(table.Table, hashrange.Range) bool) {
+		for ; ; inProgress = true {
+			move, ok := Next(measureAll(t, buckets, points), inProgress)
+			if !ok {
+				return
+			}
+			run, ok := move.Pick(t, points)
+			if !ok {
+				return
+			}
+			if t = t.Assign(run, move.To); !yield(t, run) {
+				return
+			}
+		}
+	}
+}
+
+func measureAll(t table.Table, buckets []types.UID, points Points) []Member {
+	shares := t.Shares()
+	members := make([]Member, len(buckets))
+	for i, bucket := range buckets {
+		members[i] = Measure(bucket, shares[bucket], points)
+	}
+	return members
 }

@@ -2,25 +2,40 @@
 // SPDX-License-Identifier: Apache-2.0
 
 // Package census walks through all objects of a resource without holding them.
+// A cold start places the first boundaries by its count, and so does "kubectl
+// shard plan". Neither needs a snapshot, so a walk that outlasts the server's
+// history goes on from where it was, in the newer data.
 package census
 
 import (
 	"context"
+	"errors"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/metadata"
-	"k8s.io/client-go/tools/pager"
+
+	"github.com/knshard/knshard/internal/paging"
 )
 
 // Each visits the metadata of every object that matches labelSelector, a page at a time.
 func Each(ctx context.Context, resource metadata.ResourceInterface, labelSelector string, visit func(metav1.Object)) error {
-	p := pager.New(func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
-		return resource.List(ctx, opts)
+	pager := paging.Pager{List: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+		opts.LabelSelector = labelSelector
+		page, err := resource.List(ctx, opts)
+		if status, ok := errors.AsType[*apierrors.StatusError](err); ok && status.ErrStatus.Continue != "" {
+			opts.Continue = status.ErrStatus.Continue
+			return resource.List(ctx, opts)
+		}
+		return page, err
+	}}
+	_, err := pager.Each(ctx, func(page runtime.Object) (int, error) {
+		items := page.(*metav1.PartialObjectMetadataList).Items
+		for i := range items {
+			visit(&items[i])
+		}
+		return len(items), nil
 	})
-	p.PageBufferSize = 1
-	return p.EachListItem(ctx, metav1.ListOptions{LabelSelector: labelSelector}, func(obj runtime.Object) error {
-		visit(obj.(metav1.Object))
-		return nil
-	})
+	return err
 }

@@ -3,6 +3,9 @@
 
 // Package hashrange holds sets of hash ranges, and parses and prints the shard
 // selectors (KEP-5866) that stand for them.
+//
+// A [Set] has one form for any hashes, and is never changed in place. So sets
+// compare with Equal, and goroutines share them with no lock.
 package hashrange
 
 import (

@@ -9,6 +9,7 @@ package metrics
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"go.opentelemetry.io/otel"
@@ -73,7 +74,9 @@ func (b *builder) observe(callback func(metric.Observer)) (unregister func(), er
 
 // Caches is the state of a process's sharded informers.
 type Caches struct {
-	Fallback   bool
+	Fallback bool
+	// Stale names the resources whose caches cannot catch up.
+	Stale      []string
 	ByResource map[string]shardcache.Stats
 }
 
@@ -84,24 +87,31 @@ func ObserveCaches(snapshot func() Caches) (unregister func(), err error) {
 	dropped := b.total("kn.shard.objects.dropped", "{object}", "Objects and events that the server sent and the client filtered out")
 	notHeld := b.total("kn.shard.lookups.not_held", "{lookup}", "Lister calls for a namespace that this replica does not hold")
 	filtering := b.gauge("kn.shard.server.filtering", "{state}", "1 if the API server filters by shard, 0 in fallback")
+	stale := b.gauge("kn.shard.cache.stale", "{state}", "1 if a sharded cache cannot catch up with the API server")
+	undecodable := b.gauge("kn.shard.objects.undecodable", "{object}", "Objects that a sharded cache lacks because they cannot be decoded")
 	return b.observe(func(o metric.Observer) {
 		s := snapshot()
-		if s.Fallback {
-			o.ObserveInt64(filtering, 0)
-		} else {
-			o.ObserveInt64(filtering, 1)
-		}
+		o.ObserveInt64(filtering, oneIf(!s.Fallback))
 		for name, stats := range s.ByResource {
 			resource := metric.WithAttributes(resourceKey.String(name))
 			o.ObserveInt64(objects, stats.Objects, resource)
 			o.ObserveInt64(dropped, stats.Dropped, resource)
 			o.ObserveInt64(notHeld, stats.NotHeld, resource)
+			o.ObserveInt64(undecodable, stats.Undecodable, resource)
+			o.ObserveInt64(stale, oneIf(slices.Contains(s.Stale, name)), resource)
 		}
 	})
 }
 
-// Leases records what the lease loop does.
-type Leases struct {
+func oneIf(condition bool) int64 {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+// Recorder records what the coordinator does.
+type Recorder struct {
 	handovers, fencings, failures metric.Int64Counter
 	drain, sync                   metric.Float64Histogram
 }
@@ -111,11 +121,11 @@ var (
 	gained = metric.WithAttributes(directionKey.String("in"))
 )
 
-// ObserveLeases reports what rows returns, until unregister is called. The
+// NewRecorder also reports what rows returns, until unregister is called. The
 // results are usable even with an error.
-func ObserveLeases(rows func() (held, unowned int)) (l *Leases, unregister func(), err error) {
+func NewRecorder(rows func() (held, unowned int)) (r *Recorder, unregister func(), err error) {
 	b := newBuilder()
-	l = &Leases{
+	r = &Recorder{
 		handovers: b.counter("kn.shard.handovers", "{handover}", "Handovers that this replica has drained for (out) or synced (in)"),
 		fencings:  b.counter("kn.shard.fencings", "{fencing}", "Times that this replica found its bucket Lease fenced or deleted"),
 		failures:  b.counter("kn.shard.renewal.failures", "{failure}", "Renewals of the bucket Lease that failed"),
@@ -124,10 +134,10 @@ func ObserveLeases(rows func() (held, unowned int)) (l *Leases, unregister func(
 	}
 	// A series that appears only with its first event shows no increase for it.
 	ctx := context.Background()
-	l.handovers.Add(ctx, 0, given)
-	l.handovers.Add(ctx, 0, gained)
-	l.fencings.Add(ctx, 0)
-	l.failures.Add(ctx, 0)
+	r.handovers.Add(ctx, 0, given)
+	r.handovers.Add(ctx, 0, gained)
+	r.fencings.Add(ctx, 0)
+	r.failures.Add(ctx, 0)
 
 	heldRows := b.gauge("kn.shard.rows", "{row}", "Rows of the table that this replica has")
 	unownedRows := b.gauge("kn.shard.rows.unowned", "{row}", "Rows of the table that no live replica has, as this one last saw")
@@ -136,27 +146,27 @@ func ObserveLeases(rows func() (held, unowned int)) (l *Leases, unregister func(
 		o.ObserveInt64(heldRows, int64(held))
 		o.ObserveInt64(unownedRows, int64(unowned))
 	})
-	return l, unregister, err
+	return r, unregister, err
 }
 
-// Drained implements part of lease.Listener.
-func (l *Leases) Drained(took time.Duration) {
-	l.handovers.Add(context.Background(), 1, given)
-	l.drain.Record(context.Background(), took.Seconds())
+// Drained implements coordinator.Recorder.
+func (r *Recorder) Drained(took time.Duration) {
+	r.handovers.Add(context.Background(), 1, given)
+	r.drain.Record(context.Background(), took.Seconds())
 }
 
-// Filled implements part of lease.Listener.
-func (l *Leases) Filled(took time.Duration) {
-	l.handovers.Add(context.Background(), 1, gained)
-	l.sync.Record(context.Background(), took.Seconds())
+// Synced implements coordinator.Recorder.
+func (r *Recorder) Synced(took time.Duration) {
+	r.handovers.Add(context.Background(), 1, gained)
+	r.sync.Record(context.Background(), took.Seconds())
 }
 
-// Fenced implements part of lease.Listener.
-func (l *Leases) Fenced() {
-	l.fencings.Add(context.Background(), 1)
+// Fenced implements coordinator.Recorder.
+func (r *Recorder) Fenced() {
+	r.fencings.Add(context.Background(), 1)
 }
 
-// RenewalFailed implements part of lease.Listener.
-func (l *Leases) RenewalFailed() {
-	l.failures.Add(context.Background(), 1)
+// RenewalFailed implements coordinator.Recorder.
+func (r *Recorder) RenewalFailed() {
+	r.failures.Add(context.Background(), 1)
 }

@@ -25,6 +25,8 @@ import (
 const (
 	stateActive     = "Active"
 	stateSyncing    = "Syncing"
+	stateJoining    = "Joining"
+	stateStale      = "Stale"
 	stateWaiting    = "Waiting"
 	stateLeaving    = "Leaving"
 	stateBackingOff = "BackingOff"
@@ -58,6 +60,8 @@ type replica struct {
 	Filtering        string      `json:"filtering"`
 	LargestNamespace string      `json:"largestNamespace,omitempty"`
 	Largest          int         `json:"largest,omitempty"`
+	Stale            []string    `json:"stale,omitempty"`
+	Undecodable      []string    `json:"undecodable,omitempty"`
 
 	uid    types.UID
 	synced hashrange.Set
@@ -158,6 +162,12 @@ func newReplica(l *coordinationv1.Lease, share hashrange.Set, now time.Time) rep
 	if err == nil && r.Pod != "" {
 		r.Objects, r.synced, r.Filtering = report.Objects(), report.SyncedRanges(), "server-side"
 		r.LargestNamespace, r.Largest = printable(report.LargestNamespace), report.Largest
+		for _, resource := range report.Stale {
+			r.Stale = append(r.Stale, printable(resource))
+		}
+		for _, object := range report.Undecodable {
+			r.Undecodable = append(r.Undecodable, printable(object))
+		}
 		if report.Fallback {
 			r.Filtering = "fallback"
 		}
@@ -173,6 +183,10 @@ func newReplica(l *coordinationv1.Lease, share hashrange.Set, now time.Time) rep
 		r.State = stateUnreadable
 	case report.Leaving:
 		r.State = stateLeaving
+	case report.Joining:
+		r.State = stateJoining
+	case len(report.Stale) > 0:
+		r.State = stateStale
 	case report.Waiting:
 		r.State = stateWaiting
 	case !share.Minus(r.synced).Empty():
@@ -207,6 +221,10 @@ func (s *snapshot) noteGaps(row hashrange.Range, owner types.UID) {
 		note(&s.Unowned, row, r.Bucket+" was released or fenced")
 	case r.State == stateExpired, r.State == stateLate:
 		note(&s.Unowned, row, r.Pod+" has stopped renewing")
+	case r.State == stateStale:
+		note(&s.Unowned, row, r.Pod+" cannot catch up with "+strings.Join(r.Stale, ", "))
+	case r.State == stateJoining:
+		note(&s.Moving, row, r.Pod+" has not finished joining")
 	case r.State == stateWaiting:
 		note(&s.Unowned, row, r.Pod+" waits for stock replicas to stop")
 	case r.State == stateLeaving:

@@ -73,7 +73,7 @@ func (a *app) follow(ctx context.Context, first *snapshot) error {
 func (s *snapshot) digest() string {
 	text := fmt.Sprint(s.Epoch, s.Unowned, s.Moving)
 	for _, r := range s.Replicas {
-		text += fmt.Sprintln(r.Bucket, r.State, r.Objects, r.Filtering)
+		text += fmt.Sprintln(r.Bucket, r.State, r.Objects, r.Filtering, r.Undecodable)
 	}
 	return text
 }
@@ -116,6 +116,11 @@ func (s *snapshot) print(w io.Writer, wide bool) {
 	}
 
 	fmt.Fprintln(w)
+	for _, r := range s.Replicas {
+		for _, object := range r.Undecodable {
+			fmt.Fprintf(w, "Undecodable: %s: %s holds back the keys that share its %s, until it is mended or deleted\n", object, r.Pod, s.Key)
+		}
+	}
 	for _, g := range s.Unowned {
 		fmt.Fprintf(w, "Unowned: %s: %s\n", g.Range, g.Reason)
 	}

@@ -3,6 +3,11 @@
 
 // Package probe finds out whether the API server honours shard selectors.
 //
+// A server without the feature ignores a selector in silence, and one with it
+// echoes the selector in a list's shardInfo. So the probe makes an empty list
+// of Leases: at start, when an informer doubts the answer, and every minute
+// while the answer is no.
+//
 // The answer only saves traffic. Informers filter what they receive either way,
 // so a wrong or late answer never changes a cache.
 package probe
@@ -17,6 +22,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/wake"
 )
 
 const (
@@ -35,7 +41,7 @@ type Lister interface {
 // Probe keeps track of the server's support.
 type Probe struct {
 	leases Lister
-	doubt  chan struct{}
+	doubt  wake.Signal
 	tried  chan struct{}
 
 	mu       sync.Mutex
@@ -49,7 +55,7 @@ type Probe struct {
 func New(leases Lister) *Probe {
 	return &Probe{
 		leases:  leases,
-		doubt:   make(chan struct{}, 1),
+		doubt:   wake.New(),
 		tried:   make(chan struct{}),
 		changed: make(chan struct{}),
 	}
@@ -70,10 +76,7 @@ func (p *Probe) Filters() (bool, <-chan struct{}) {
 
 // Doubt asks for another probe, because the server may have changed. It does not block.
 func (p *Probe) Doubt() {
-	select {
-	case p.doubt <- struct{}{}:
-	default:
-	}
+	p.doubt.Raise()
 }
 
 // Run probes until ctx is done.

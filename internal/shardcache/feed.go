@@ -5,27 +5,22 @@ package shardcache
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"time"
 
-	"go.uber.org/zap"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/knshard/knshard/internal/hashrange"
 )
 
-// feed keeps the cache equal to the claimed ranges. Apart from the claim and
+// feed keeps the cache equal to the wanted ranges. Apart from the progress and
 // the ledger, its state belongs to the goroutine in run.
 type feed struct {
 	sink
 	source  source
-	claim   *claim
 	onError func(context.Context, error)
 	running sync.WaitGroup
 
@@ -36,12 +31,14 @@ type feed struct {
 	// unannounced are ranges that were read, and wait for a watch to open.
 	unannounced hashrange.Set
 
-	watchPause, readPause pause
+	lag                   lag
+	watchRetry, readRetry retry
 	lastWarning           time.Time
 }
 
 // read is a list in progress.
 type read struct {
+	// ranges shrink as they are lost. With none left, the read is cancelled.
 	ranges hashrange.Set
 	cancel context.CancelFunc
 	pages  chan []runtime.Object
@@ -52,11 +49,11 @@ type read struct {
 
 func newFeed(cfg *Config) *feed {
 	return &feed{
-		sink:       sink{cfg: cfg, events: make(chan watch.Event), ledger: ledger{entries: map[types.NamespacedName]entry{}}},
-		source:     source{cfg: cfg},
-		claim:      newClaim(cfg.always()),
-		watchPause: pause{limit: time.Second},
-		readPause:  pause{limit: 3 * time.Second},
+		sink: sink{
+			cfg: cfg, events: make(chan watch.Event), ledger: newLedger(cfg.Key), progress: newProgress(cfg.always()),
+			undecodable: map[types.NamespacedName]entry{},
+		},
+		source: source{cfg: cfg},
 	}
 }
 
@@ -71,14 +68,21 @@ func (f *feed) run(ctx context.Context) {
 
 // plan starts whatever is missing: an eviction, a read, a watch.
 func (f *feed) plan(ctx context.Context) {
-	canRead := f.read == nil && f.readPause.over == nil
-	wanted, unread := f.claim.wanted(canRead)
+	if f.progress.hurry.Swap(false) {
+		f.readRetry.reset()
+		f.watchRetry.reset()
+	}
+	// A read that a failed watch calls for shares that watch's back-off.
+	canRead := f.read == nil && f.readRetry.due == nil && f.watchRetry.due == nil
+	wanted, unread := f.progress.wanted(canRead)
 
 	if lost := f.cached.Minus(wanted); !lost.Empty() {
-		f.claim.narrow(wanted)
+		f.progress.narrow(wanted)
 		f.evict(ctx, lost)
 	}
-	f.cached = wanted
+	if f.cached = wanted; wanted.Empty() {
+		f.caughtUp()
+	}
 	f.position.ranges = f.position.ranges.Intersect(wanted).Minus(unread)
 	f.unannounced = f.unannounced.Intersect(f.position.ranges)
 
@@ -97,18 +101,24 @@ func (f *feed) plan(ctx context.Context) {
 	if f.stream != nil {
 		// In fallback one watch serves any ranges.
 		f.stream.ranges = watched
-	} else if !watched.Empty() && f.watchPause.over == nil {
+	} else if !watched.Empty() && f.watchRetry.due == nil {
 		f.openStream(ctx)
 	}
 }
 
 // await forwards events and pages until there is cause to plan again.
 func (f *feed) await(ctx context.Context, supportChanged <-chan struct{}) {
-	var events <-chan watch.Event
-	if f.stream != nil {
-		events = f.stream.ResultChan()
+	var (
+		opened  <-chan opening
+		events  <-chan watch.Event
+		overdue <-chan time.Time
+		pages   <-chan []runtime.Object
+	)
+	if s := f.stream; s != nil {
+		if events, overdue = s.events, s.overdue.C; events == nil {
+			opened = s.opened
+		}
 	}
-	var pages <-chan []runtime.Object
 	if f.read != nil {
 		pages = f.read.pages
 	}
@@ -119,18 +129,22 @@ func (f *feed) await(ctx context.Context, supportChanged <-chan struct{}) {
 				f.forward(ctx, event)
 				continue
 			}
-			f.endStream(ctx, event)
+			f.streamEnded(ctx, event)
 		case page, open := <-pages:
 			if open {
 				f.fill(ctx, page, f.read.ranges)
 				continue
 			}
 			f.endRead(ctx)
-		case <-f.watchPause.over:
-			f.watchPause.over = nil
-		case <-f.readPause.over:
-			f.readPause.over = nil
-		case <-f.claim.moved:
+		case o := <-opened:
+			f.streamOpened(ctx, o)
+		case <-overdue:
+			f.streamOverdue(ctx)
+		case <-f.watchRetry.due:
+			f.watchRetry.due = nil
+		case <-f.readRetry.due:
+			f.readRetry.due = nil
+		case <-f.progress.changed:
 		case <-supportChanged:
 		case <-ctx.Done():
 		}
@@ -151,7 +165,8 @@ func (f *feed) forward(ctx context.Context, event watch.Event) {
 		f.apply(ctx, event, obj, hash)
 	}
 	f.position.advance(version)
-	f.watchPause.reset()
+	f.stream.heard = true
+	f.caughtUp()
 }
 
 func (f *feed) beginRead(ctx context.Context, ranges hashrange.Set) {
@@ -177,94 +192,13 @@ func (f *feed) endRead(ctx context.Context) {
 	switch {
 	case r.ranges.Empty() || ctx.Err() != nil: // cancelled, so pages may be missing
 	case r.err != nil:
-		f.readPause.start()
-		f.fail(ctx, r.err)
+		f.readRetry.start()
+		f.fail(ctx, r.err, false)
 	default:
-		f.readPause.reset()
+		f.readRetry.reset()
 		f.sweep(ctx, r.ranges)
 		f.position.join(r.ranges, r.version)
 		f.unannounced = f.unannounced.Union(r.ranges)
 		f.closeStream()
 	}
-}
-
-func (f *feed) openStream(ctx context.Context) {
-	var err error
-	if f.stream, err = f.source.watch(ctx, f.position.ranges, f.position.resume); err != nil {
-		f.watchFailed(ctx, err)
-		return
-	}
-	if f.unannounced.Empty() {
-		return
-	}
-	f.version = f.position.resume
-	if f.barrier(ctx) {
-		f.claim.filled(f.unannounced)
-		f.unannounced = nil
-		f.cfg.Changed()
-	}
-}
-
-func (f *feed) endStream(ctx context.Context, last watch.Event) {
-	short := time.Since(f.stream.opened) < time.Second
-	f.closeStream()
-	switch {
-	case last.Type == watch.Error:
-		f.watchFailed(ctx, fmt.Errorf("watching %s: %w", f.cfg.Name, apierrors.FromObject(last.Object)))
-	case short:
-		f.watchPause.start()
-	default:
-		f.watchPause.reset()
-	}
-}
-
-func (f *feed) watchFailed(ctx context.Context, err error) {
-	f.watchPause.start()
-	// The next server may not be the same kind as the last.
-	f.source.doubt()
-	if apierrors.IsResourceExpired(err) || apierrors.IsGone(err) ||
-		apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge) {
-		f.position, f.unannounced = position{}, nil
-		return
-	}
-	f.fail(ctx, err)
-}
-
-func (f *feed) closeStream() {
-	if f.stream != nil {
-		f.stream.Stop()
-		f.stream = nil
-	}
-}
-
-func (f *feed) fail(ctx context.Context, err error) {
-	if ctx.Err() != nil {
-		return
-	}
-	if f.onError != nil {
-		f.onError(ctx, err)
-	}
-	if f.claim.failed(err) {
-		f.cfg.Changed()
-	}
-	if now := time.Now(); now.Sub(f.lastWarning) > time.Minute {
-		f.lastWarning = now
-		f.cfg.Log().Warnw("A sharded informer cannot read; retrying", zap.Error(err))
-	}
-}
-
-// pause is a back-off with a low limit, so that caches catch up soon after an outage.
-type pause struct {
-	limit, last time.Duration
-	// over is nil unless the pause is on.
-	over <-chan time.Time
-}
-
-func (p *pause) start() {
-	p.last = min(max(2*p.last, 50*time.Millisecond), p.limit)
-	p.over = time.After(wait.Jitter(p.last, 0.2))
-}
-
-func (p *pause) reset() {
-	p.last = 0
 }

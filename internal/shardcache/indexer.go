@@ -22,9 +22,9 @@ var ErrNotHeld = errors.New("not held by this replica")
 type indexer struct {
 	cache.Indexer
 
-	cfg     *Config
-	claim   *claim
-	notHeld atomic.Int64
+	cfg      *Config
+	progress *progress
+	notHeld  atomic.Int64
 }
 
 func (x *indexer) Get(obj any) (any, bool, error) {
@@ -36,7 +36,10 @@ func (x *indexer) Get(obj any) (any, bool, error) {
 }
 
 func (x *indexer) GetByKey(key string) (any, bool, error) {
-	before := x.claim.complete.Load()
+	if x.progress.undecodable.Load().has(key) {
+		return nil, false, fmt.Errorf("%s %q exists, but cannot be decoded: mend it or delete it", x.cfg.Name, key)
+	}
+	before := x.progress.complete.Load()
 	obj, exists, err := x.Indexer.GetByKey(key)
 	if exists || err != nil || x.cfg.Key != hashrange.Namespace {
 		return obj, exists, err
@@ -44,7 +47,7 @@ func (x *indexer) GetByKey(key string) (any, bool, error) {
 	// The range may have been filled or evicted during the lookup, so the
 	// object is absent only if the range was complete on both sides of it.
 	name, _ := cache.ParseObjectName(key)
-	if hash := hashrange.Hash(name.Namespace); before.Has(hash) && x.claim.complete.Load().Has(hash) {
+	if hash := hashrange.Hash(name.Namespace); before.Has(hash) && x.progress.complete.Load().Has(hash) {
 		return nil, false, nil
 	}
 	x.notHeld.Add(1)
@@ -56,7 +59,7 @@ func (x *indexer) GetByKey(key string) (any, bool, error) {
 // not reach the caller: listers log it and scan the whole cache.
 func (x *indexer) Index(name string, obj any) ([]any, error) {
 	if o, ok := obj.(metav1.Object); ok && name == cache.NamespaceIndex && x.cfg.Key == hashrange.Namespace &&
-		!x.claim.complete.Load().Has(x.cfg.Key.Hash(o)) {
+		!x.progress.complete.Load().Has(x.cfg.Key.Hash(o)) {
 		x.notHeld.Add(1)
 	}
 	return x.Indexer.Index(name, obj)

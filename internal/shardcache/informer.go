@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -29,10 +29,18 @@ type Support interface {
 // Config describes an Informer.
 type Config struct {
 	// Name names the resource in logs and errors.
-	Name   string
-	Key    hashrange.Key
-	List   func(context.Context, metav1.ListOptions) (runtime.Object, error)
-	Watch  func(context.Context, metav1.ListOptions) (watch.Interface, error)
+	Name string
+	// Key is the shard key.
+	Key hashrange.Key
+	// List and Watch make the requests, with a typed client.
+	List  func(context.Context, Request) (runtime.Object, error)
+	Watch func(context.Context, Request) (watch.Interface, error)
+	// ListUnstructured, if set, lets a read go on past objects that List cannot
+	// decode. Set it only if something holds back the keys in Status.Undecodable.
+	ListUnstructured func(context.Context, Request) (*unstructured.UnstructuredList, error)
+	// Example is an empty object of the type. ListUnstructured needs it.
+	Example runtime.Object
+	// Resync is the stock informer's resync period.
 	Resync time.Duration
 
 	// Fixed are ranges that are always cached.
@@ -42,8 +50,9 @@ type Config struct {
 
 	// Support may be nil, and then no selector is sent.
 	Support Support
-	Log     func() *zap.SugaredLogger
-	// Changed, if set, is called when Synced may have a new answer.
+	// Log returns the logger, which sharedmain replaces after informers are made.
+	Log func() *zap.SugaredLogger
+	// Changed, if set, is called when Status may have a new answer. No lock is held.
 	Changed func()
 }
 
@@ -81,53 +90,73 @@ func New(cfg Config) *Informer {
 	return &Informer{
 		SharedIndexInformer: stock,
 		feed:                f,
-		indexer:             &indexer{Indexer: stock.GetIndexer(), cfg: &cfg, claim: f.claim},
+		indexer:             &indexer{Indexer: stock.GetIndexer(), cfg: &cfg, progress: f.progress},
 	}
 }
 
 // Hold makes ranges the ones to cache, beside those that always are. It returns
 // at once. Each range that is new to it is read afresh, even if it is cached.
 func (i *Informer) Hold(ranges hashrange.Set) {
-	i.feed.claim.hold(ranges)
+	i.feed.progress.hold(ranges)
 }
 
-// Synced returns the part of the held ranges that is in the cache, from a read
-// that began after Hold was given it, and why the rest is late if that is known.
-func (i *Informer) Synced() (hashrange.Set, error) {
-	return i.feed.claim.synced()
+// Retry cuts a back-off short, because the server is known to be back.
+func (i *Informer) Retry() {
+	i.feed.progress.hurry.Store(true)
+	i.feed.progress.changed.Raise()
 }
 
-// Each calls visit for every cached object. Events wait meanwhile.
-func (i *Informer) Each(visit func(namespace string, hash uint64)) {
-	i.feed.ledger.each(func(key types.NamespacedName, e entry) { visit(key.Namespace, e.hash) })
+// Status says how far the cache can be relied on.
+func (i *Informer) Status() Status {
+	s := i.feed.progress.status()
+	s.Name, s.Started = i.feed.cfg.Name, i.started.Load()
+	return s
 }
 
-// OnDeleted has f called for each real deletion, before the cache shows it.
-// Call it before Run.
-func (i *Informer) OnDeleted(f func(key types.NamespacedName, hash uint64)) {
-	i.feed.onDeleted = append(i.feed.onDeleted, f)
+// Try checks that the Informer could list and watch any range, without reading one.
+func (i *Informer) Try(ctx context.Context) error {
+	return i.feed.source.try(ctx)
+}
+
+// Counts returns how many objects are cached where. It does not walk the objects.
+func (i *Informer) Counts() []Count {
+	return i.feed.ledger.allCounts()
+}
+
+// Keys returns the keys of the cached objects in ranges. Events wait meanwhile.
+func (i *Informer) Keys(ranges hashrange.Set) []types.NamespacedName {
+	return i.feed.ledger.keys(func(e entry) bool { return ranges.Has(e.hash) })
+}
+
+// Observe adds an Observer. Call it before Run.
+func (i *Informer) Observe(o Observer) {
+	i.feed.observers = append(i.feed.observers, o)
 }
 
 // Stats counts what an Informer has and has done.
 type Stats struct {
-	Objects int64 // cached now
-	Dropped int64 // received from outside the ranges that were wanted
-	NotHeld int64 // lookups in a namespace that is not held
+	Objects     int64 // cached now
+	Dropped     int64 // received from outside the ranges that were wanted
+	NotHeld     int64 // lookups in a namespace that is not held
+	Undecodable int64 // left out of the cache now
+}
+
+// Plus returns the sums.
+func (s Stats) Plus(t Stats) Stats {
+	return Stats{s.Objects + t.Objects, s.Dropped + t.Dropped, s.NotHeld + t.NotHeld, s.Undecodable + t.Undecodable}
 }
 
 // Stats returns the current counts.
 func (i *Informer) Stats() Stats {
-	return Stats{Objects: int64(i.feed.ledger.size()), Dropped: i.feed.source.dropped.Load(), NotHeld: i.indexer.notHeld.Load()}
+	return Stats{
+		Objects: int64(i.feed.ledger.size()), Dropped: i.feed.source.dropped.Load(), NotHeld: i.indexer.notHeld.Load(),
+		Undecodable: int64(len(i.feed.progress.undecodable.Load().Keys)),
+	}
 }
 
 // TakeHandlerAdded reports whether a handler was added since it was last called.
 func (i *Informer) TakeHandlerAdded() bool {
 	return i.hasHandler.Swap(false)
-}
-
-// Started reports whether Run was called.
-func (i *Informer) Started() bool {
-	return i.started.Load()
 }
 
 // GetIndexer implements cache.SharedIndexInformer.

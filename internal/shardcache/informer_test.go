@@ -68,7 +68,7 @@ func TestEvictionIsNotDeletion(t *testing.T) {
 func TestHalfReadRangeIsNeitherSyncedNorAnswered(t *testing.T) {
 	holding(t, byNamespace, func(t *testing.T, f *fixture) {
 		f.hold("a", "b")
-		if got, want := f.last(&f.lists), (hashrange.Selector{Key: hashrange.Namespace, Ranges: only("b")}).String(); got.ShardSelector != want || got.ResourceVersion != "" {
+		if got, want := f.last(&f.lists), (hashrange.Selector{Key: hashrange.Namespace, Ranges: only("b")}).String(); got.ShardSelector != want || got.Options.ResourceVersion != "" {
 			t.Errorf("listed with %+v, want a consistent read of the gained range alone", got)
 		}
 		f.page(20, "more", object("b", "x", 2))
@@ -84,7 +84,6 @@ func TestHalfReadRangeIsNeitherSyncedNorAnswered(t *testing.T) {
 }
 
 func TestSyncedWaitsForTheCache(t *testing.T) {
-
 	synctest.Test(t, func(t *testing.T) {
 		release := make(chan struct{})
 		f := newFixture(t, byNamespace, func(i *Informer) {
@@ -103,7 +102,7 @@ func TestGainAheadOfTheWatch(t *testing.T) {
 	holding(t, byNamespace, func(t *testing.T, f *fixture) {
 		f.hold("a", "b")
 		f.page(20, "", object("b", "x", 15))
-		if got := f.last(&f.watches).ResourceVersion; got != "10" {
+		if got := f.last(&f.watches).Options.ResourceVersion; got != "10" {
 			t.Errorf("re-opened at %s, want the lower version, 10", got)
 		}
 		f.event(watch.Modified, object("b", "x", 12))
@@ -119,7 +118,7 @@ func TestGainBehindTheWatch(t *testing.T) {
 		f.event(watch.Modified, object("a", "x", 22))
 		f.event(watch.Deleted, object("a", "x", 24))
 		f.page(20, "", object("b", "x", 2))
-		if got := f.last(&f.watches).ResourceVersion; got != "20" {
+		if got := f.last(&f.watches).Options.ResourceVersion; got != "20" {
 			t.Errorf("re-opened at %s, want the lower version, 20", got)
 		}
 		f.event(watch.Modified, object("a", "x", 22))
@@ -145,8 +144,8 @@ func TestHomeIsReadAgainWhenGained(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture(t, Config{Key: hashrange.Namespace, Home: "home"})
 		f.page(10, "", object("home", "x", 1), object("home", "y", 2))
-		if got := f.last(&f.lists).FieldSelector; !f.HasSynced() || got != "metadata.namespace=home" {
-			t.Errorf("HasSynced() = %v after a list with %q", f.HasSynced(), got)
+		if got := f.last(&f.lists).Namespace; !f.HasSynced() || got != "home" {
+			t.Errorf("HasSynced() = %v after a list in the namespace %q", f.HasSynced(), got)
 		}
 		f.wantHeard("add home/x@1", "add home/y@2")
 		f.hold("home")
@@ -163,13 +162,13 @@ func TestEmptiedPageKeepsTokenAndVersion(t *testing.T) {
 	holding(t, byNamespace, func(t *testing.T, f *fixture) {
 		f.hold("c")
 		f.page(20, "token", object("b", "x", 2))
-		if got := f.last(&f.lists).Continue; got != "token" {
+		if got := f.last(&f.lists).Options.Continue; got != "token" {
 			t.Errorf("continued with %q", got)
 		}
 		f.page(20, "more", object("c", "x", 3))
 		f.page(20, "", object("d", "x", 4))
 		f.wantCached("c/x")
-		if got := f.last(&f.watches).ResourceVersion; got != "20" || f.Stats().Dropped != 3 {
+		if got := f.last(&f.watches).Options.ResourceVersion; got != "20" || f.Stats().Dropped != 3 {
 			t.Errorf("watching from %q with %d dropped, want 20 and 3", got, f.Stats().Dropped)
 		}
 	})
@@ -179,11 +178,11 @@ func TestBookmarksAndErrorsPassTheFilter(t *testing.T) {
 	errs := make(chan error, 10)
 	holding(t, byNamespace, func(t *testing.T, f *fixture) {
 		f.event(watch.Bookmark, object("", "", 30))
-		f.locked(func() { f.watcher.Error(new(apierrors.NewInternalError(errors.New("boom")).Status())) })
-		f.pass()
-		if got := f.last(&f.watches); got.ResourceVersion != "30" || !got.AllowWatchBookmarks || f.LastSyncResourceVersion() != "30" {
+		time.Sleep(time.Minute)
+		if got := f.last(&f.watches).Options; got.ResourceVersion != "30" || !got.AllowWatchBookmarks || f.LastSyncResourceVersion() != "30" {
 			t.Errorf("resumed with %+v at %s, want the bookmark's version", got, f.LastSyncResourceVersion())
 		}
+		f.failWatch(apierrors.NewInternalError(errors.New("boom")))
 		if len(errs) != 1 || !apierrors.IsInternalError(<-errs) {
 			t.Error("the watch error handler did not get the error")
 		}
@@ -195,8 +194,7 @@ func TestExpiredWatchDuringARangeChange(t *testing.T) {
 		f.hold("a", "b")
 		f.page(11, "", object("b", "x", 2), object("b", "y", 3))
 		f.wantHeard("add b/x@2", "add b/y@3")
-		f.locked(func() { f.watcher.Error(new(apierrors.NewResourceExpired("too old").Status())) })
-		f.pass()
+		f.failWatch(apierrors.NewResourceExpired("too old"))
 		f.hold("b")
 		f.page(50, "", object("b", "y", 40))
 		f.wantHeard("update b/y@40", "missed b/x@2")
@@ -210,22 +208,23 @@ func TestFailuresAreReportedAndRetried(t *testing.T) {
 			t.Helper()
 			f.pass()
 			f.wantSynced("a")
-			if _, err := f.Synced(); !errors.Is(err, want) {
-				t.Errorf("Synced() error = %v, want %v", err, want)
+			if err := f.Status().Err; !errors.Is(err, want) {
+				t.Errorf("Status().Err = %v, want %v", err, want)
 			}
 		}
 		listErr, watchErr := errors.New("no list"), errors.New("no watch")
 		f.hold("a", "b")
 		f.page(20, "more", object("b", "gone", 2))
-		f.pages <- page{err: listErr}
+		for range 5 {
+			f.pages <- page{err: listErr}
+		}
 		wantErr(listErr)
 		f.locked(func() { f.watchErr = watchErr })
 		f.page(30, "", object("b", "x", 3))
 		wantErr(watchErr)
 
-		time.Sleep(time.Hour)
 		f.locked(func() { f.watchErr = nil })
-		time.Sleep(1300 * time.Millisecond)
+		f.page(40, "", object("a", "x", 1), object("b", "x", 3))
 		f.wantSynced("a", "b")
 		f.wantCached("a/x", "b/x")
 	})

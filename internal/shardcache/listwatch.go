@@ -5,6 +5,7 @@ package shardcache
 
 import (
 	"context"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -31,23 +32,30 @@ func (f *feed) ListWithContext(ctx context.Context, _ metav1.ListOptions) (runti
 		}
 	}
 	list := &internalversion.List{}
-	ranges, _ := f.claim.wanted(true)
+	ranges, _ := f.progress.wanted(true)
 	if ranges.Empty() {
 		return list, nil
 	}
+	var items []runtime.Object
 	var err error
 	list.ResourceVersion, err = f.source.read(ctx, ranges, func(page []runtime.Object) {
-		list.Items = append(list.Items, page...)
+		items = append(items, page...)
 	})
 	if err != nil {
-		f.claim.failed(err)
+		f.progress.setFailure(err, time.Time{})
 		f.cfg.Changed()
 		return nil, err
 	}
-	for _, item := range list.Items {
+	for _, item := range items {
 		obj := item.(metav1.Object)
+		if p, undecodable := item.(*placeholder); undecodable {
+			f.leaveOut(p, f.cfg.Key.Hash(obj))
+			continue
+		}
 		f.ledger.put(keyOf(obj), entry{hash: f.cfg.Key.Hash(obj), version: obj.GetResourceVersion()})
+		list.Items = append(list.Items, item)
 	}
+	f.publishUndecodable(ctx)
 	f.position.join(ranges, list.ResourceVersion)
 	f.cached, f.unannounced = ranges, ranges
 	return list, nil

@@ -57,6 +57,23 @@ func (p *position) advance(version string) {
 	}
 }
 
+// newest returns the highest version that the cache reflects anywhere.
+func (p *position) newest() string {
+	newest := p.resume
+	for _, l := range p.ahead {
+		if newer(l.version, newest) {
+			newest = l.version
+		}
+	}
+	return newest
+}
+
+// older is false of versions that cannot be compared.
+func older(a, b string) bool {
+	order, err := resourceversion.CompareResourceVersion(a, b)
+	return err == nil && order < 0
+}
+
 // newer is true of versions that cannot be compared, such as a fake client's:
 // an event that is repeated does less harm than one that is lost.
 func newer(a, b string) bool {

@@ -16,6 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -34,12 +35,15 @@ type fixture struct {
 	lister corelisters.ConfigMapLister
 	pages  chan page
 
-	mu       sync.Mutex
-	lists    []metav1.ListOptions
-	watches  []metav1.ListOptions
-	watcher  *watch.RaceFreeFakeWatcher
-	watchErr error
-	heard    []string
+	mu             sync.Mutex
+	lists, watches []Request
+	// version is the server's, for a check of it. It follows the pages.
+	version int
+	// watchHangs keeps a watch from opening, and watchStalls from ending.
+	watchHangs, watchStalls bool
+	watcher                 *watch.RaceFreeFakeWatcher
+	watchErr                error
+	heard                   []string
 }
 
 type page struct {
@@ -56,8 +60,14 @@ func (supported) Doubt()                           {}
 func newFixture(t *testing.T, cfg Config, prepare ...func(*Informer)) *fixture {
 	f := &fixture{t: t, pages: make(chan page)}
 	cfg.Name, cfg.Support, cfg.Log = "configmaps", supported{}, zap.NewNop().Sugar
-	cfg.List = func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
-		f.locked(func() { f.lists = append(f.lists, opts) })
+	cfg.List = func(ctx context.Context, r Request) (list runtime.Object, _ error) {
+		if r.Options.FieldSelector == noObject {
+			f.locked(func() {
+				list = &corev1.ConfigMapList{ListMeta: metav1.ListMeta{ResourceVersion: strconv.Itoa(f.version)}}
+			})
+			return list, nil
+		}
+		f.locked(func() { f.lists = append(f.lists, r) })
 		select {
 		case p := <-f.pages:
 			return p.list, p.err
@@ -65,11 +75,20 @@ func newFixture(t *testing.T, cfg Config, prepare ...func(*Informer)) *fixture {
 			return nil, ctx.Err()
 		}
 	}
-	cfg.Watch = func(_ context.Context, opts metav1.ListOptions) (w watch.Interface, err error) {
+	cfg.Watch = func(ctx context.Context, r Request) (w watch.Interface, err error) {
+		var hangs bool
 		f.locked(func() {
-			f.watches, f.watcher = append(f.watches, opts), watch.NewRaceFreeFake()
-			w, err = f.watcher, f.watchErr
+			f.watches, f.watcher = append(f.watches, r), watch.NewRaceFreeFake()
+			w, err, hangs = f.watcher, f.watchErr, f.watchHangs
+			if !f.watchStalls {
+				timeout := time.AfterFunc(time.Duration(*r.Options.TimeoutSeconds)*time.Second, w.Stop)
+				context.AfterFunc(ctx, func() { timeout.Stop() })
+			}
 		})
+		if hangs {
+			<-ctx.Done()
+			return nil, ctx.Err()
+		}
 		return w, err
 	}
 	f.Informer = New(cfg)
@@ -122,12 +141,14 @@ func (f *fixture) hold(values ...string) {
 }
 
 func (f *fixture) page(version int, next string, items ...corev1.ConfigMap) {
+	f.locked(func() { f.version = max(f.version, version) })
 	f.pages <- page{list: &corev1.ConfigMapList{ListMeta: metav1.ListMeta{ResourceVersion: strconv.Itoa(version), Continue: next}, Items: items}}
 	synctest.Wait()
 }
 
 func (f *fixture) event(kind watch.EventType, obj corev1.ConfigMap) {
-	f.locked(func() { f.watcher.Action(kind, &obj) })
+	version, _ := strconv.Atoi(obj.ResourceVersion)
+	f.locked(func() { f.version = max(f.version, version); f.watcher.Action(kind, &obj) })
 	synctest.Wait()
 }
 
@@ -156,12 +177,22 @@ func (f *fixture) wantCached(want ...string) {
 
 func (f *fixture) wantSynced(values ...string) {
 	f.t.Helper()
-	if got, _ := f.Synced(); !got.Equal(only(values...)) {
+	if got := f.Status().Synced; !got.Equal(only(values...)) {
 		f.t.Errorf("Synced() = %v, want %v", got, values)
 	}
 }
 
-func (f *fixture) last(requests *[]metav1.ListOptions) (opts metav1.ListOptions) {
-	f.locked(func() { opts = (*requests)[len(*requests)-1] })
-	return opts
+func (f *fixture) last(requests *[]Request) (r Request) {
+	f.locked(func() { r = (*requests)[len(*requests)-1] })
+	return r
+}
+
+func (f *fixture) count(requests *[]Request) (n int) {
+	f.locked(func() { n = len(*requests) })
+	return n
+}
+
+func (f *fixture) failWatch(err *apierrors.StatusError) {
+	f.locked(func() { f.watcher.Error(new(err.Status())) })
+	f.pass()
 }

@@ -15,16 +15,26 @@ import (
 	"github.com/knshard/knshard/internal/hashrange"
 )
 
+// Observer hears of objects that come and go, before the cache shows it. It
+// does not hear of evictions. Its methods must not block.
+type Observer interface {
+	Added(key types.NamespacedName)
+	Deleted(key types.NamespacedName, hash uint64)
+}
+
 // sink changes the cache, by sending events to the Reflector.
 type sink struct {
 	cfg       *Config
 	events    chan watch.Event
 	informer  cache.SharedInformer
-	ledger    ledger
-	onDeleted []func(types.NamespacedName, uint64)
+	ledger    *ledger
+	progress  *progress
+	observers []Observer
+	// undecodable has the hash, and the read, of each object that was left out.
+	undecodable map[types.NamespacedName]entry
 
-	// reads counts the reads that have begun.
-	reads uint64
+	// reads counts the reads that have begun, and barriers those that were passed.
+	reads, barriers uint32
 	// version goes on markers: the informer reports the last event's as its own.
 	version string
 }
@@ -46,19 +56,27 @@ func (s *sink) apply(ctx context.Context, event watch.Event, obj metav1.Object, 
 		if !newer(version, old.version) {
 			return
 		}
-		s.bury(ctx, key)
+		s.inferDeletion(ctx, key)
 		cached = false
 	}
 	s.version = version
 	switch {
 	case event.Type != watch.Deleted:
-		s.ledger.put(key, entry{hash: hash, version: version, read: s.reads})
+		s.ledger.put(key, entry{hash: hash, version: version, read: s.reads, barriers: s.barriers})
+		if !cached {
+			for _, o := range s.observers {
+				o.Added(key)
+			}
+		}
+		s.send(ctx, event)
 	case cached:
 		s.forget(key)
-	default:
-		return
+		s.send(ctx, event)
 	}
-	s.send(ctx, event)
+	if e, was := s.undecodable[key]; was && e.hash == hash {
+		delete(s.undecodable, key)
+		s.publishUndecodable(ctx)
+	}
 }
 
 // fill takes in the objects of a page that are still in ranges.
@@ -69,53 +87,71 @@ func (s *sink) fill(ctx context.Context, page []runtime.Object, ranges hashrange
 		if !ranges.Has(hash) {
 			continue
 		}
+		if p, undecodable := item.(*placeholder); undecodable {
+			s.leaveOut(p, hash)
+			continue
+		}
 		key := keyOf(obj)
-		if e, ok := s.ledger.get(key); ok && e.version != "" && e.version == obj.GetResourceVersion() {
+		switch e, cached := s.ledger.get(key); {
+		case !cached:
+		case e.hash != hash && ranges.Has(e.hash):
+			// This read speaks for both objects, even if the versions went backwards.
+			s.inferDeletion(ctx, key)
+		case e.version != "" && e.version == obj.GetResourceVersion():
 			e.read = s.reads
 			s.ledger.put(key, e)
 			continue
 		}
 		s.apply(ctx, watch.Event{Type: watch.Added, Object: item}, obj, hash)
 	}
+	s.publishUndecodable(ctx)
 }
 
 // sweep deletes the objects in ranges that the latest read did not find.
 func (s *sink) sweep(ctx context.Context, ranges hashrange.Set) {
-	s.bury(ctx, s.ledger.keys(func(e entry) bool { return e.read != s.reads && ranges.Has(e.hash) })...)
+	missing := func(e entry) bool { return e.read != s.reads && ranges.Has(e.hash) }
+	for _, key := range s.ledger.keys(missing) {
+		s.inferDeletion(ctx, key)
+	}
+	s.forgetUndecodable(missing)
+	s.publishUndecodable(ctx)
 }
 
-// bury reports real deletions whose events were missed, as a relist does.
-func (s *sink) bury(ctx context.Context, keys ...types.NamespacedName) {
-	if len(keys) == 0 || !s.barrier(ctx) {
-		return
+// inferDeletion reports a real deletion whose event was missed, with a
+// tombstone, as a Reflector's relist does.
+func (s *sink) inferDeletion(ctx context.Context, key types.NamespacedName) {
+	// The tombstone holds the last state. One barrier brings the cache up to
+	// date for every entry that is older than it.
+	if e, _ := s.ledger.get(key); e.barriers == s.barriers {
+		s.barrier(ctx)
 	}
-	for _, key := range keys {
-		m := s.marker(key)
-		storeKey := cache.NamespacedNameAsObjectName(key).String()
-		if last, exists, _ := s.informer.GetStore().GetByKey(storeKey); exists {
-			m.tombstone = &cache.DeletedFinalStateUnknown{Key: storeKey, Obj: last}
-		}
-		s.forget(key)
-		s.send(ctx, watch.Event{Type: watch.Deleted, Object: m})
+	m := s.marker(key)
+	storeKey := cache.NamespacedNameAsObjectName(key).String()
+	if last, exists, _ := s.informer.GetStore().GetByKey(storeKey); exists {
+		m.tombstone = &cache.DeletedFinalStateUnknown{Key: storeKey, Obj: last}
 	}
+	s.forget(key)
+	s.send(ctx, watch.Event{Type: watch.Deleted, Object: m})
 }
 
 func (s *sink) forget(key types.NamespacedName) {
 	e := s.ledger.remove(key)
-	for _, f := range s.onDeleted {
-		f(key, e.hash)
+	for _, o := range s.observers {
+		o.Deleted(key, e.hash)
 	}
 }
 
 // evict removes the objects in ranges, and tells nobody.
 func (s *sink) evict(ctx context.Context, ranges hashrange.Set) {
-	for _, key := range s.ledger.keys(func(e entry) bool { return ranges.Has(e.hash) }) {
-		s.ledger.remove(key)
+	for _, key := range s.ledger.removeRanges(ranges) {
 		s.send(ctx, watch.Event{Type: watch.Deleted, Object: s.marker(key)})
 	}
+	s.forgetUndecodable(func(e entry) bool { return ranges.Has(e.hash) })
+	s.publishUndecodable(ctx)
 }
 
 // barrier waits until the cache shows every event sent, unless ctx ends first.
+// It costs a pass over the cache, which a new handler is told of.
 func (s *sink) barrier(ctx context.Context) bool {
 	m, reached := s.marker(types.NamespacedName{Name: barrierName}), make(chan struct{})
 	// A handler that stayed would wake two goroutines for every event.
@@ -132,6 +168,7 @@ func (s *sink) barrier(ctx context.Context) bool {
 	s.send(ctx, watch.Event{Type: watch.Deleted, Object: m})
 	select {
 	case <-reached:
+		s.barriers++
 		return true
 	case <-ctx.Done():
 		return false

@@ -27,6 +27,20 @@ type Report struct {
 	LargestNamespace string `json:"largestNamespace,omitempty"`
 	Smallest         int    `json:"smallest,omitempty"`
 
+	// Controllers has a digest of each controller's name, sorted. It tells
+	// another program under the same component name from another release.
+	Controllers []string `json:"controllers,omitempty"`
+	// RollCall is the highest roll call that the replica has made or heard. It is
+	// 0 only from the first release, which does not answer.
+	RollCall uint64 `json:"rollCall,omitempty"`
+	// Stale names the resources whose caches cannot catch up with the server.
+	Stale []string `json:"stale,omitempty"`
+	// Undecodable names a few of the objects in its rows that cannot be decoded.
+	Undecodable []string `json:"undecodable,omitempty"`
+
+	// Joining is set until the replica could admit rows if it were given some.
+	Joining bool `json:"joining,omitempty"`
+	// Leaving is set from when it starts to drain for its exit.
 	Leaving bool `json:"leaving,omitempty"`
 	// BackingOff is set for a while after the replica could not sync its rows.
 	BackingOff bool `json:"backingOff,omitempty"`

@@ -4,6 +4,9 @@
 // Package table is what replicas store in Leases: the table that assigns rows
 // to buckets, and each bucket's report. docs/format.md specifies the format.
 //
+// A table's rows ascend from hash 0, and each ends where the next starts. So
+// every hash has exactly one owner in any table that can be decoded at all.
+//
 // Whatever a release has stored must stay readable, so a field can be added
 // but never change its meaning. The files in testdata pin each version.
 package table

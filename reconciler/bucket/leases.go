@@ -5,18 +5,16 @@ package bucket
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
-	"knative.dev/pkg/injection"
-	"knative.dev/pkg/injection/sharedmain"
-	"knative.dev/pkg/leaderelection"
-	"knative.dev/pkg/logging"
 
+	"github.com/knshard/knshard/internal/adapter"
+	"github.com/knshard/knshard/internal/adapter/controllers"
 	"github.com/knshard/knshard/internal/hashrange"
-	"github.com/knshard/knshard/internal/shard"
-	"github.com/knshard/knshard/internal/table"
 )
 
 // Option changes what WithLeases does.
@@ -51,40 +49,23 @@ func WithDrainLimit(limit time.Duration) Option {
 // the returned context done. Unless ctx has a readiness handler, the returned
 // one has: it passes from when the replica has joined until it leaves.
 func WithLeases(ctx context.Context, component string, opts ...Option) context.Context {
-	o := options{key: hashrange.Namespace, drainLimit: shard.DrainLimit}
+	o := options{key: hashrange.Namespace, drainLimit: adapter.DrainLimit}
 	for _, opt := range opts {
 		opt(&o)
 	}
-	name, err := table.NewComponent(component)
-	switch log := logging.FromContext(ctx); {
-	case err != nil:
-		log.Fatal("bucket.WithLeases: ", err)
+	adapter.Must(ctx, o.validate())
+	mode := &adapter.Mode{Key: o.key, Leased: true, Named: adapter.Types{}.With(o.sharded...)}
+	ctx, err := controllers.WithLeases(ctx, component, mode, o.drainLimit)
+	adapter.Must(ctx, err)
+	return ctx
+}
+
+func (o *options) validate() error {
+	switch {
 	case o.drainLimit <= 0:
-		log.Fatalf("bucket.WithDrainLimit: the limit (%v) must be positive", o.drainLimit)
+		return fmt.Errorf("bucket.WithDrainLimit: the limit (%v) must be positive", o.drainLimit)
 	case o.key == hashrange.UID && (len(o.sharded) == 0 || slices.Contains(o.sharded, nil)):
-		log.Fatal("bucket.ByUID: pass an empty object of each type to shard, such as &v1.Widget{}")
+		return errors.New("bucket.ByUID: pass an empty object of each type to shard, such as &v1.Widget{}")
 	}
-
-	sharded, stop := context.WithCancel(context.WithoutCancel(ctx))
-	m := newMember(component, name, o.drainLimit, stop)
-	context.AfterFunc(ctx, m.leave)
-
-	sharded = shard.WithMode(sharded, &shard.Mode{Key: o.key, Leases: m, Named: shard.Types{}.With(o.sharded...)})
-	sharded = withDefaults{sharded, injection.AddReadiness(context.Background(), m.serveReadiness)}
-	// With no elector at all, a controller that is not wrapped would lead on every replica.
-	sharded = leaderelection.WithStatefulSetElectorBuilder(sharded, leaderelection.ComponentConfig{Component: component}, tripwire{m})
-	return sharedmain.WithHADisabled(sharded)
-}
-
-// withDefaults has the values of defaults wherever its Context has none.
-type withDefaults struct {
-	context.Context
-	defaults context.Context
-}
-
-func (c withDefaults) Value(key any) any {
-	if v := c.Context.Value(key); v != nil {
-		return v
-	}
-	return c.defaults.Value(key)
+	return nil
 }

@@ -49,7 +49,7 @@ func BenchmarkServerFiltering(b *testing.B) {
 	}
 }
 
-// BenchmarkLeaseTraffic runs the lease loops of many replicas in this process.
+// BenchmarkLeaseTraffic runs the coordinators of many replicas in this process.
 func BenchmarkLeaseTraffic(b *testing.B) {
 	for _, n := range []int{8, 64} {
 		b.Run(fmt.Sprint("N=", n), func(b *testing.B) {

@@ -49,6 +49,12 @@ var faults = map[string]fault{
 
 	"reconcile that never returns": {target: drainLimit + 2*time.Second, inject: stuckReconcile},
 	"new owner cannot sync":        {target: leaseDuration + 2*time.Second, inject: forbidLists},
+
+	"undecodable object":           {target: 2 * time.Second, inject: undecodableComesAndGoes},
+	"watch with no headers":        {target: 17 * time.Second, inject: watchWithNoHeaders},
+	"SIGKILL amid 503s":            {target: 3 * leaseDuration, inject: killAmidErrors},
+	"etcd restored":                {target: 2 * leaseDuration, inject: restoreWithAllAlive},
+	"etcd restored, with one dead": {target: 2*leaseDuration + 4*time.Second, inject: restoreWithOneDead},
 }
 
 func (f fault) run(t rig.T, opts rig.Options, args ...string) time.Duration {

@@ -20,6 +20,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 
@@ -84,13 +85,18 @@ func churnRanges(t *testing.T, c *rig.Cluster, namespaces []string, key hashrang
 	defer cancel()
 	proxy := c.Proxy()
 	proxy.Set(rule)
-	client := kubernetes.NewForConfigOrDie(proxy.Config).CoreV1().ConfigMaps("")
+	client := kubernetes.NewForConfigOrDie(proxy.Config).CoreV1()
 	support := probe.New(c.Leases())
 	go support.Run(ctx, zap.NewNop().Sugar())
 	informer := shardcache.New(shardcache.Config{
-		Name: "configmaps", Key: key, Support: support, Log: zap.NewNop().Sugar, Watch: client.Watch,
-		List: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
-			return client.List(ctx, opts)
+		Name: "configmaps", Key: key, Support: support, Log: zap.NewNop().Sugar,
+		List: func(ctx context.Context, r shardcache.Request) (runtime.Object, error) {
+			r.Options.ShardSelector = r.ShardSelector
+			return client.ConfigMaps(r.Namespace).List(ctx, r.Options)
+		},
+		Watch: func(ctx context.Context, r shardcache.Request) (watch.Interface, error) {
+			r.Options.ShardSelector = r.ShardSelector
+			return client.ConfigMaps(r.Namespace).Watch(ctx, r.Options)
 		},
 	})
 	h := &history{t: t, version: map[types.UID]int{}, deleted: map[types.UID]bool{}}
@@ -111,7 +117,7 @@ func churnRanges(t *testing.T, c *rig.Cluster, namespaces []string, key hashrang
 	}
 	rng := rand.New(rand.NewPCG(seed, 99))
 	var ranges hashrange.Set
-	synced := func() error { got, _ := informer.Synced(); return equal(got.String(), ranges.String()) }
+	synced := func() error { return equal(informer.Status().Synced.String(), ranges.String()) }
 	for range 100 {
 		toggle := hashrange.Set{hashrange.Equal(rng.Uint64N(8), 8)}
 		ranges = ranges.Union(toggle).Minus(ranges.Intersect(toggle))

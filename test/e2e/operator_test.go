@@ -37,14 +37,29 @@ func scrape(t *testing.T, port string) (map[string]float64, error) {
 	return sums, err
 }
 
+// metered returns the arguments for a replica that serves metrics, and their port.
+func metered(c *rig.Cluster) (args []string, port string) {
+	c.SetConfig("config-observability", map[string]string{"metrics-protocol": "prometheus"})
+	port = rig.FreePort(c.T)
+	return []string{"METRICS_PROMETHEUS_HOST=127.0.0.1", "METRICS_PROMETHEUS_PORT=" + port}, port
+}
+
+func waitForMetric(t *testing.T, port, name string, want float64) {
+	t.Helper()
+	rig.Eventually(t, fmt.Sprint(name, " is ", want), func() error {
+		sums, err := scrape(t, port)
+		_, served := sums[name]
+		return errors.Join(err, equal(served, true), equal(sums[name], want))
+	})
+}
+
 func TestMetrics(t *testing.T) {
 	t.Parallel()
 	c := rig.Start(t, rig.Options{Gate: rig.GateOff})
-	c.SetConfig("config-observability", map[string]string{"metrics-protocol": "prometheus"})
 	keys := c.Populate(rig.Tenants(20), 1, samplev1.WidgetSpec{})
 	start := func(name string) (*rig.Replica, string) {
-		port := rig.FreePort(t)
-		return c.Leased(name, "METRICS_PROMETHEUS_HOST=127.0.0.1", "METRICS_PROMETHEUS_PORT="+port), port
+		args, port := metered(c)
+		return c.Leased(name, args...), port
 	}
 	a, port := start("a")
 	var got map[string]float64

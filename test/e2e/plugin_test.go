@@ -65,6 +65,20 @@ func (p plugin) fails(want string, args ...string) {
 	}
 }
 
+// shows waits until the status has all of the texts.
+func (p plugin) shows(texts ...string) {
+	p.t.Helper()
+	rig.Eventually(p.t, fmt.Sprint("the status shows ", texts), func() error {
+		status := p.output("status", inSystem)
+		for _, text := range texts {
+			if !strings.Contains(status, text) {
+				return fmt.Errorf("it is:\n%s", status)
+			}
+		}
+		return nil
+	})
+}
+
 const inSystem = "--namespace=" + rig.SystemNamespace
 
 func TestPluginShowsOwnersAndRecovery(t *testing.T) {

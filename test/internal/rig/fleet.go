@@ -8,38 +8,38 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
-	"k8s.io/apimachinery/pkg/watch"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/clock"
 
 	"github.com/knshard/knshard/internal/balance"
-	"github.com/knshard/knshard/internal/gate"
+	"github.com/knshard/knshard/internal/coordinator"
+	"github.com/knshard/knshard/internal/engine"
 	"github.com/knshard/knshard/internal/hashrange"
-	"github.com/knshard/knshard/internal/lease"
+	"github.com/knshard/knshard/internal/shardcache"
 	"github.com/knshard/knshard/test/sample/stats"
 )
 
-// Fleet is lease loops in this process, against the real server and with
+// Fleet is engines in this process, against the real server and with
 // imaginary caches. It stands in where there would be too many processes.
 type Fleet struct {
-	// Traffic counts the requests of all its members.
+	// Traffic counts the requests of all its replicas.
 	Traffic stats.Recorder
 
-	c       *Cluster
-	timing  lease.Timing
-	points  balance.Points
-	members []*member
+	c        *Cluster
+	timing   coordinator.Timing
+	points   balance.Points
+	replicas []fleetReplica
 }
 
-type member struct {
-	*lease.Replica
-	exited chan struct{}
+type fleetReplica struct {
+	engine      *engine.Engine
+	coordinator *coordinator.Coordinator
 }
 
 // Fleet returns an empty Fleet that divides ten objects for each of the namespaces.
@@ -48,59 +48,63 @@ func (c *Cluster) Fleet(namespaces []string, duration, renew, retry time.Duratio
 	for _, name := range namespaces {
 		weights[hashrange.Hash(name)] = 10
 	}
-	timing := lease.Timing{LeaseDuration: duration, RenewDeadline: renew, RetryPeriod: retry, DrainLimit: time.Second}
+	timing := coordinator.Timing{LeaseDuration: duration, RenewDeadline: renew, RetryPeriod: retry, DrainLimit: time.Second}
 	return &Fleet{c: c, timing: timing, points: balance.NewPoints(weights)}
 }
 
-// Join adds a member, and waits until it has a bucket.
+// Join adds a replica, and waits until it has a bucket.
 func (f *Fleet) Join() {
 	t := f.c.T
 	t.Helper()
 	cfg := rest.CopyConfig(f.c.Config)
 	cfg.QPS, cfg.Burst = 50, 100
 	cfg.Wrap(f.Traffic.Wrap)
-	leases := coordinationclient.NewForConfigOrDie(cfg).Leases(SystemNamespace)
-	wake, caches := make(lease.Signal, 1), &imaginary{points: f.points}
-	m := &member{exited: make(chan struct{}), Replica: lease.New(lease.Config{
-		Component: "fleet", Namespace: SystemNamespace, Key: hashrange.Namespace, Timing: f.timing,
-		Pod: "fleet-" + rand.String(16), Guards: []string{"fleet.queue.00-of-01"},
-		Store: leases, Caches: caches, Listener: caches, Gate: gate.New(gate.SystemClock{}, wake.Raise),
-		Clock: lease.SystemClock{}, Log: zap.NewNop().Sugar(), Wake: wake, NewSuffix: func() string { return rand.String(8) },
-	})}
+	leases := func() coordinationclient.LeaseInterface {
+		return coordinationclient.NewForConfigOrDie(cfg).Leases(SystemNamespace)
+	}
+	e, err := engine.New(engine.Config{Key: hashrange.Namespace, Clock: clock.RealClock{}, Log: zap.NewNop().Sugar})
+	Check(t, err)
+	e.AddCache(&imaginary{points: f.points, changed: e.Refresh})
 	ctx, cancel := context.WithCancel(t.Context())
-	go m.Watch(ctx, &cache.ListWatch{WatchFuncWithContext: func(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
-		return leases.Watch(ctx, opts)
-	}})
+	c, err := e.Join(coordinator.Config{
+		Component: "fleet", Namespace: SystemNamespace, Timing: f.timing, Pod: "fleet-" + rand.String(16),
+		Controllers: []string{"queue"}, Guards: []string{"fleet.queue.00-of-01"},
+		Renewals: coordinator.NewClient(ctx, leases(), f.timing.RenewDeadline),
+		Chores:   coordinator.NewClient(ctx, leases(), f.timing.RenewDeadline),
+		Census:   func(done func(balance.Points)) { go done(f.points) },
+		Recorder: silent{}, Log: zap.NewNop().Sugar(), NewSuffix: func() string { return rand.String(8) },
+	})
+	Check(t, err)
+	context.AfterFunc(ctx, c.Stop)
+	go c.Watch(ctx, leases())
 	go func() {
-		defer close(m.exited)
-		defer cancel()
-		if err := m.Run(ctx); err != nil {
-			panic(err)
-		}
+		<-c.Done()
+		cancel()
 	}()
-	f.members = append(f.members, m)
-	Eventually(t, "the member has joined", func() error {
-		if !m.Status().Joined {
+	f.replicas = append(f.replicas, fleetReplica{e, c})
+	Eventually(t, "the replica has joined", func() error {
+		if Check(t, c.Err()); !c.Status().Ready {
 			return errors.New("it has not")
 		}
 		return nil
 	})
 }
 
-// LeaveOldest stops the oldest member gracefully.
+// LeaveOldest stops the oldest replica gracefully.
 func (f *Fleet) LeaveOldest() {
-	f.members[0].Leave()
-	<-f.members[0].exited
-	f.members = f.members[1:]
+	c := f.replicas[0].coordinator
+	c.Leave()
+	<-c.Done()
+	f.replicas = f.replicas[1:]
 }
 
-// WaitLevel waits until every object is admitted once, and the members are level.
+// WaitLevel waits until every object is admitted once, and the replicas are level.
 func (f *Fleet) WaitLevel() {
 	f.c.T.Helper()
 	Eventually(f.c.T, "the fleet is level", func() error {
 		var loads []int
-		for _, m := range f.members {
-			loads = append(loads, balance.Measure("", m.Gate.Admitted(), f.points).Load)
+		for _, r := range f.replicas {
+			loads = append(loads, balance.Measure("", r.engine.Admitted(), f.points).Load)
 		}
 		return checkLevel(loads, f.points.Weight())
 	})
@@ -118,20 +122,36 @@ func checkLevel(loads []int, total int) error {
 	return nil
 }
 
-// imaginary caches sync at once, and nobody listens to their replica.
+// imaginary is a cache that syncs at once.
 type imaginary struct {
-	points balance.Points
-	held   hashrange.Set
+	points  balance.Points
+	changed func()
+	held    atomic.Pointer[hashrange.Set]
 }
 
-func (c *imaginary) Hold(ranges hashrange.Set)                   { c.held = ranges }
-func (c *imaginary) Synced() (hashrange.Set, error)              { return c.held, nil }
-func (c *imaginary) Load(hashrange.Set) (balance.Points, string) { return c.points, "" }
-func (c *imaginary) Survey() (balance.Points, bool)              { return c.points, true }
-func (*imaginary) Fallback() bool                                { return false }
-func (*imaginary) Admitted(hashrange.Set)                        {}
-func (*imaginary) Lost(hashrange.Set)                            {}
-func (*imaginary) Drained(time.Duration)                         {}
-func (*imaginary) Fenced()                                       {}
-func (*imaginary) RenewalFailed()                                {}
-func (*imaginary) Filled(time.Duration)                          {}
+func (c *imaginary) Hold(ranges hashrange.Set) {
+	c.held.Store(&ranges)
+	go c.changed()
+}
+
+func (*imaginary) Retry() {}
+
+func (c *imaginary) Status() shardcache.Status {
+	return shardcache.Status{Started: true, Synced: *c.held.Load()}
+}
+
+func (c *imaginary) Counts() (counts []shardcache.Count) {
+	for _, r := range *c.held.Load() {
+		for _, p := range c.points.In(r) {
+			counts = append(counts, shardcache.Count{Hash: p.Hash, Objects: p.Weight})
+		}
+	}
+	return counts
+}
+
+type silent struct{}
+
+func (silent) Drained(time.Duration) {}
+func (silent) Synced(time.Duration)  {}
+func (silent) Fenced()               {}
+func (silent) RenewalFailed()        {}

@@ -1,0 +1,16 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+// Package controllers is the part of the adapter that wraps controllers, and
+// that runs lease mode under sharedmain. It is a package of its own because it
+// imports sharedmain and webhook, whose injectors a program must ask for.
+//
+// In lease mode stock election is off. Each wrapped reconciler subscribes to the
+// engine, which alone promotes and demotes it, and each reconcile needs the
+// engine's ticket. The replica joins once every informer has synced, the
+// controllers have started, and each informer has shown that it can list and
+// watch. It shuts down in this order: the signal stops admission, the
+// coordinator drains and hands over, and only then does sharedmain's context end.
+//
+// In fixed mode stock election promotes and demotes, and a wrapper only checks keys.
+package controllers

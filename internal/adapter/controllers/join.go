@@ -1,0 +1,165 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package controllers
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"os"
+	"strings"
+	"time"
+
+	"go.uber.org/zap"
+	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/wait"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"knative.dev/pkg/injection/sharedmain"
+	"knative.dev/pkg/leaderelection"
+	"knative.dev/pkg/system"
+
+	"github.com/knshard/knshard/internal/adapter"
+	"github.com/knshard/knshard/internal/balance"
+	"github.com/knshard/knshard/internal/coordinator"
+	"github.com/knshard/knshard/internal/metrics"
+)
+
+// censusTimeout bounds how long a cold start's keys wait for even shares.
+const censusTimeout = 2 * time.Minute
+
+func init() {
+	adapter.RegisterService(prepare)
+}
+
+// prepare is the Service of lease mode.
+func prepare(injected context.Context, p *adapter.Process) (func(context.Context), error) {
+	m := getLeaseMode(injected)
+	if m == nil {
+		return func(context.Context) {}, nil
+	}
+	m.process.Store(p)
+	if err := m.checkWrapped(p); err != nil {
+		return nil, err
+	}
+	election, err := sharedmain.GetLeaderElectionConfig(injected)
+	if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", leaderelection.ConfigMapName(), err)
+	}
+	host, _ := os.Hostname()
+	cfg := coordinator.Config{
+		Component: m.name,
+		Namespace: system.Namespace(),
+		Timing: coordinator.Timing{
+			LeaseDuration: election.LeaseDuration, RenewDeadline: election.RenewDeadline, RetryPeriod: election.RetryPeriod,
+			DrainLimit: m.drainLimit,
+		},
+		Pod:         cmp.Or(system.PodName(), host, "unknown"),
+		Controllers: m.controllers,
+		Guards:      m.guards(election),
+		Log:         p.Log(),
+		NewSuffix:   func() string { return rand.String(8) },
+	}
+	if err := cfg.Timing.Validate(); err != nil {
+		return nil, fmt.Errorf("in %s, %w", leaderelection.ConfigMapName(), err)
+	}
+	return func(ctx context.Context) {
+		// A replica that took rows sooner would keep them from those that can work.
+		select {
+		case <-m.working:
+		case <-ctx.Done():
+			return
+		}
+		if tryInformers(ctx, p); m.cancelEarlyStop() {
+			p.Must(m.run(ctx, p, cfg))
+			m.stop()
+		}
+	}, nil
+}
+
+// guards returns the names that stock election would use for the same
+// controllers. knative keeps its function for them private.
+func (m *leaseMode) guards(election *leaderelection.Config) []string {
+	names := sets.New[string]()
+	for _, queue := range m.controllers {
+		prefix := m.component + "." + queue
+		prefix = cmp.Or(election.LeaseNamesPrefixMapping[prefix], prefix)
+		for i := range election.Buckets {
+			name := strings.ToLower(fmt.Sprintf("%s.%02d-of-%02d", prefix, i, election.Buckets))
+			// Stock cannot hold a Lease that the server would refuse.
+			if len(validation.IsDNS1123Subdomain(name)) == 0 {
+				names.Insert(name)
+			}
+		}
+	}
+	return sets.List(names)
+}
+
+// tryInformers returns once every informer has shown that it can list and watch,
+// or ctx is done. With no rows they have read little or nothing, so having
+// synced does not show that.
+func tryInformers(ctx context.Context, p *adapter.Process) {
+	var trials wait.Group
+	defer trials.Wait()
+	for _, i := range p.Running() {
+		trials.Start(func() {
+			backoff := wait.Backoff{Duration: 250 * time.Millisecond, Factor: 2, Jitter: 0.2, Cap: 30 * time.Second, Steps: math.MaxInt32}
+			_ = backoff.DelayFunc().Until(ctx, true, true, func(ctx context.Context) (bool, error) {
+				err := i.Try(ctx)
+				if err != nil && ctx.Err() == nil {
+					p.Log().Errorw("An informer cannot list and watch, so this replica does not join and is not ready; retrying", zap.Error(err))
+				}
+				return err == nil, nil
+			})
+		})
+	}
+}
+
+// run joins, and returns when the replica has left or ctx is done.
+func (m *leaseMode) run(ctx context.Context, p *adapter.Process, cfg coordinator.Config) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	// Each client has a rate limit of its own, and each request its own timeout.
+	leases := func() coordinationclient.LeaseInterface {
+		rest := p.OwnConfig()
+		rest.Timeout = 0
+		return coordinationclient.NewForConfigOrDie(rest).Leases(cfg.Namespace)
+	}
+	cfg.Renewals = coordinator.NewClient(ctx, leases(), cfg.Timing.RenewDeadline)
+	cfg.Chores = coordinator.NewClient(ctx, leases(), cfg.Timing.RenewDeadline)
+	cfg.Census = func(done func(balance.Points)) { go func() { done(takeCensus(ctx, p)) }() }
+
+	recorder, unregister, err := metrics.NewRecorder(func() (held, unowned int) {
+		s := m.status()
+		return s.Rows, s.Unowned
+	})
+	if err != nil {
+		cfg.Log.Errorw("Cannot report metrics", zap.Error(err))
+	}
+	defer unregister()
+	cfg.Recorder = recorder
+
+	c, err := p.Engine.Join(cfg)
+	if err != nil {
+		return err
+	}
+	m.coordinator.Store(c)
+	defer context.AfterFunc(m.signal, c.Leave)()
+	defer context.AfterFunc(ctx, c.Stop)()
+	go c.Watch(ctx, leases())
+	<-c.Done()
+	return c.Err()
+}
+
+func takeCensus(ctx context.Context, p *adapter.Process) balance.Points {
+	ctx, cancel := context.WithTimeout(ctx, censusTimeout)
+	defer cancel()
+	points, err := p.Census(ctx)
+	if err != nil {
+		p.Log().Warnw("Cannot count the objects before dividing them; the first shares may be uneven", zap.Error(err))
+	}
+	return points
+}

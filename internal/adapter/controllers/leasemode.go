@@ -1,0 +1,147 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package controllers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"knative.dev/pkg/injection"
+	"knative.dev/pkg/injection/sharedmain"
+	"knative.dev/pkg/leaderelection"
+
+	"github.com/knshard/knshard/internal/adapter"
+	"github.com/knshard/knshard/internal/coordinator"
+	"github.com/knshard/knshard/internal/table"
+)
+
+// leaseMode is what bucket.WithLeases puts in the context.
+type leaseMode struct {
+	component  string
+	name       table.Component
+	drainLimit time.Duration
+	// signal is done when the replica is to leave. stop ends sharedmain's context.
+	signal context.Context
+	stop   context.CancelFunc
+
+	// These are written by constructors, which all run before prepare.
+	controllers []string
+	unwrapped   []string
+
+	// working is closed when the controllers start, after every informer has synced.
+	working            chan struct{}
+	controllersStarted func()
+	// process is nil until prepare, which fake clients never reach.
+	process atomic.Pointer[adapter.Process]
+	// Until the replica joins, the signal stops it at once. cancelEarlyStop ends
+	// that, and is false if it is too late.
+	cancelEarlyStop func() bool
+	// coordinator is nil until the replica joins.
+	coordinator atomic.Pointer[coordinator.Coordinator]
+}
+
+type leaseModeKey struct{}
+
+func getLeaseMode(ctx context.Context) *leaseMode {
+	m, _ := ctx.Value(leaseModeKey{}).(*leaseMode)
+	return m
+}
+
+// WithLeases turns lease mode on. The context that it returns ends after ctx,
+// once the replica has handed its rows over.
+func WithLeases(ctx context.Context, component string, mode *adapter.Mode, drainLimit time.Duration) (context.Context, error) {
+	name, err := table.NewComponent(component)
+	if err != nil {
+		return ctx, fmt.Errorf("bucket.WithLeases: %w", err)
+	}
+	sharded, err := adapter.WithMode(context.WithoutCancel(ctx), mode)
+	if err != nil {
+		return ctx, err
+	}
+	m := &leaseMode{component: component, name: name, drainLimit: drainLimit, signal: ctx, working: make(chan struct{})}
+	m.controllersStarted = sync.OnceFunc(func() { close(m.working) })
+	sharded, m.stop = context.WithCancel(context.WithValue(sharded, leaseModeKey{}, m))
+	m.cancelEarlyStop = context.AfterFunc(ctx, m.stop)
+
+	sharded = withDefaults{sharded, injection.AddReadiness(context.Background(), m.serveReadiness)}
+	// With no elector at all, a controller that is not wrapped would lead on every replica.
+	sharded = leaderelection.WithStatefulSetElectorBuilder(sharded, leaderelection.ComponentConfig{Component: component}, unwrappedCheck{m})
+	return sharedmain.WithHADisabled(sharded), nil
+}
+
+// withDefaults has the values of defaults wherever its Context has none.
+type withDefaults struct {
+	context.Context
+	defaults context.Context
+}
+
+func (c withDefaults) Value(key any) any {
+	if v := c.Context.Value(key); v != nil {
+		return v
+	}
+	return c.defaults.Value(key)
+}
+
+func (m *leaseMode) status() coordinator.Status {
+	if c := m.coordinator.Load(); c != nil {
+		return c.Status()
+	}
+	return coordinator.Status{}
+}
+
+// serveReadiness does not wait for rows. In a rolling update they come only
+// when an old replica exits, and it is stopped only once this one is ready.
+func (m *leaseMode) serveReadiness(w http.ResponseWriter, _ *http.Request) {
+	if !m.status().Ready {
+		http.Error(w, "this replica has not joined, or is leaving", http.StatusServiceUnavailable)
+	}
+}
+
+// noteHandlers records the sharded informers that got a handler outside a wrapped constructor.
+func (m *leaseMode) noteHandlers(p *adapter.Process, wrapped bool) {
+	for _, i := range p.Informers() {
+		if i.TakeHandlerAdded() && !wrapped {
+			m.unwrapped = append(m.unwrapped, i.Name())
+		}
+	}
+}
+
+const wrapRemedy = "pass every constructor to sharedmain through bucket.Controllers"
+
+func (m *leaseMode) checkWrapped(p *adapter.Process) error {
+	m.noteHandlers(p, false)
+	switch {
+	case len(m.controllers) == 0:
+		return errors.New("bucket.WithLeases is set, but no controller is wrapped: " + wrapRemedy)
+	case len(m.unwrapped) > 0:
+		return fmt.Errorf("an event handler for %s was added outside a wrapped constructor: %s", strings.Join(m.unwrapped, ", "), wrapRemedy)
+	}
+	return nil
+}
+
+// unwrappedCheck is the reconciler.Bucket that knative's elector offers in lease
+// mode. Wrappers ignore it, so only a controller that was left unwrapped asks it about a key.
+type unwrappedCheck struct {
+	mode *leaseMode
+}
+
+func (unwrappedCheck) Name() string {
+	return "none, since knshard assigns the keys"
+}
+
+func (c unwrappedCheck) Has(key types.NamespacedName) bool {
+	// Among fake clients lease mode owns everything.
+	p := c.mode.process.Load()
+	if p != nil {
+		p.Must(fmt.Errorf("a controller that is not wrapped was about to reconcile %q: %s", key, wrapRemedy))
+	}
+	return p == nil
+}

@@ -1,0 +1,103 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package controllers
+
+import (
+	"maps"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/knshard/knshard/internal/engine"
+	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/shardcache"
+)
+
+// uidKeys are the keys of a type that is sharded by UID. A key that is not in
+// the cache is another replica's, unless this one saw its object deleted.
+type uidKeys struct {
+	informers []*shardcache.Informer
+
+	mu         sync.Mutex
+	tombstones map[types.NamespacedName]tombstone
+	swept      time.Time
+}
+
+// tombstone keeps the hash of a deleted object until its key has been reconciled.
+type tombstone struct {
+	hash  uint64
+	since time.Time
+}
+
+// tombstoneLife bounds the tombstones of keys that are never enqueued. It is longer
+// than the work queue's longest retry delay, 1000 s, and each retry renews it.
+const tombstoneLife = 30 * time.Minute
+
+// Added implements shardcache.Observer. A tombstone that outlived the re-creation
+// of its name would pass for that object's once it has been evicted.
+func (k *uidKeys) Added(key types.NamespacedName) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	delete(k.tombstones, key)
+}
+
+// Deleted implements shardcache.Observer.
+func (k *uidKeys) Deleted(key types.NamespacedName, hash uint64) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	now := time.Now()
+	k.tombstones[key] = tombstone{hash, now}
+	if now.Sub(k.swept) > tombstoneLife/10 {
+		k.swept = now
+		maps.DeleteFunc(k.tombstones, func(_ types.NamespacedName, t tombstone) bool { return now.Sub(t.since) > tombstoneLife })
+	}
+}
+
+func (k *uidKeys) place(key types.NamespacedName) (placement, bool) {
+	storeKey := cache.NamespacedNameAsObjectName(key).String()
+	for _, i := range k.informers {
+		if obj, exists, _ := i.GetStore().GetByKey(storeKey); exists {
+			return placement{key: key, hash: hashrange.UID.Hash(obj.(metav1.Object))}, true
+		}
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	t, ok := k.tombstones[key]
+	return placement{key: key, hash: t.hash, deleted: true}, ok
+}
+
+func (k *uidKeys) reconciled(p placement, err error) {
+	if !p.deleted {
+		return
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	switch t, ok := k.tombstones[p.key]; {
+	case !ok || t.hash != p.hash:
+	case err == nil:
+		delete(k.tombstones, p.key)
+	default:
+		k.tombstones[p.key] = tombstone{p.hash, time.Now()}
+	}
+}
+
+// within copies the keys, since a name says nothing about a UID once its object is evicted.
+func (k *uidKeys) within(ranges hashrange.Set) engine.KeySet {
+	keys := sets.New[types.NamespacedName]()
+	for _, i := range k.informers {
+		keys.Insert(i.Keys(ranges)...)
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for key, t := range k.tombstones {
+		if ranges.Has(t.hash) {
+			keys.Insert(key)
+		}
+	}
+	return keys.Has
+}

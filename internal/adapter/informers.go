@@ -1,0 +1,138 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package adapter
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/metadata"
+	"knative.dev/pkg/system"
+
+	"github.com/knshard/knshard/internal/balance"
+	"github.com/knshard/knshard/internal/census"
+	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/metrics"
+	"github.com/knshard/knshard/internal/shardcache"
+)
+
+// Client is a typed client for one resource, in one namespace or in all.
+type Client struct {
+	List  func(context.Context, metav1.ListOptions) (runtime.Object, error)
+	Watch func(context.Context, metav1.ListOptions) (watch.Interface, error)
+}
+
+// Source is what one informer reads.
+type Source struct {
+	// Object is an empty object of the resource.
+	Object     runtime.Object
+	Resource   schema.GroupVersionResource
+	Namespaced bool
+	// Namespace and LabelSelector are the factory's. Either may be empty.
+	Namespace, LabelSelector string
+
+	// Client returns the client for a namespace, or for all if that is empty.
+	Client func(namespace string) Client
+	// Options returns a request's options after the factory's tweak.
+	Options func(shardcache.Request) metav1.ListOptions
+}
+
+// namespace returns the one whose path a request takes.
+func (s Source) namespace(r shardcache.Request) string {
+	if !s.Namespaced {
+		return ""
+	}
+	return cmp.Or(s.Namespace, r.Namespace)
+}
+
+// Informer is a sharded informer and its source.
+type Informer struct {
+	*shardcache.Informer
+	Source Source
+}
+
+// Name returns the resource as kubectl spells it.
+func (i Informer) Name() string {
+	return i.Source.Resource.GroupResource().String()
+}
+
+// NewInformer returns a sharded informer for s, and adds it to the engine.
+func (p *Process) NewInformer(s Source, resync time.Duration) Informer {
+	i := Informer{Source: s}
+	cfg := shardcache.Config{
+		Name: i.Name(), Key: p.Mode.Key, Fixed: p.Mode.Fixed, Example: s.Object, Resync: resync, Log: p.Log, Changed: p.Engine.Refresh,
+		List: func(ctx context.Context, r shardcache.Request) (runtime.Object, error) {
+			return s.Client(s.namespace(r)).List(ctx, s.Options(r))
+		},
+		Watch: func(ctx context.Context, r shardcache.Request) (watch.Interface, error) {
+			return s.Client(s.namespace(r)).Watch(ctx, s.Options(r))
+		},
+	}
+	if p.probe != nil {
+		cfg.Support = p.probe
+	}
+	// In fixed mode a controller need not be wrapped, so nothing would hold back
+	// the keys beside an object that is left out. Its read fails, as under stock.
+	if p.Mode.Leased {
+		client := dynamic.NewForConfigOrDie(p.OwnConfig()).Resource(s.Resource)
+		cfg.ListUnstructured = func(ctx context.Context, r shardcache.Request) (*unstructured.UnstructuredList, error) {
+			return client.Namespace(s.namespace(r)).List(ctx, s.Options(r))
+		}
+	}
+	if p.Mode.Leased && p.Mode.Key == hashrange.Namespace {
+		cfg.Home = system.Namespace()
+	}
+	i.Informer = shardcache.New(cfg)
+	p.Engine.AddCache(i)
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.informers = append(p.informers, i)
+	return i
+}
+
+// Informers returns the sharded informers made so far.
+func (p *Process) Informers() []Informer {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Clone(p.informers)
+}
+
+// Running leaves out the informers that were made but not run.
+func (p *Process) Running() []Informer {
+	return slices.DeleteFunc(p.Informers(), func(i Informer) bool { return !i.Status().Started })
+}
+
+// Census counts the objects that the informers would cache if they held every range.
+func (p *Process) Census(ctx context.Context) (balance.Points, error) {
+	client, err := metadata.NewForConfig(p.OwnConfig())
+	if err != nil {
+		return nil, err
+	}
+	weights := map[uint64]int{}
+	for _, i := range p.Running() {
+		s := i.Source
+		resource := client.Resource(s.Resource).Namespace(s.namespace(shardcache.Request{}))
+		if err := census.Each(ctx, resource, s.LabelSelector, func(obj metav1.Object) { weights[p.Mode.Key.Hash(obj)]++ }); err != nil {
+			return nil, err
+		}
+	}
+	return balance.NewPoints(weights), nil
+}
+
+func (p *Process) snapshot() metrics.Caches {
+	s := metrics.Caches{Fallback: p.fallback(), Stale: p.Engine.Stale(), ByResource: map[string]shardcache.Stats{}}
+	for _, i := range p.Running() {
+		s.ByResource[i.Name()] = s.ByResource[i.Name()].Plus(i.Stats())
+	}
+	return s
+}

@@ -1,0 +1,97 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package adapter
+
+import (
+	"context"
+	"os"
+	"sync/atomic"
+
+	"go.uber.org/zap"
+	"k8s.io/apimachinery/pkg/util/wait"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/client-go/rest"
+	"knative.dev/pkg/controller"
+	"knative.dev/pkg/injection"
+	"knative.dev/pkg/system"
+
+	"github.com/knshard/knshard/internal/metrics"
+	"github.com/knshard/knshard/internal/probe"
+)
+
+func init() {
+	// Client injectors run before any factory's, and are given the rest.Config.
+	injection.Default.RegisterClient(withProcess)
+	RegisterService(prepareProcess)
+}
+
+func withProcess(ctx context.Context, cfg *rest.Config) context.Context {
+	if GetMode(ctx) == nil {
+		return ctx
+	}
+	p := newProcess(ctx, cfg)
+	// Fixed mode can run without a system namespace, if it has no election either.
+	namespace := os.Getenv(system.NamespaceEnvKey)
+	p.probe = probe.New(coordinationclient.NewForConfigOrDie(p.OwnConfig()).Leases(namespace))
+	if !p.Mode.Leased {
+		ctx = withElectionPerSelector(ctx, p, namespace)
+	}
+	return WithProcess(ctx, p)
+}
+
+// WithFakeProcess gives ctx a Process for fake clients. They serve fixed mode
+// only: lease mode needs a server, so under them it holds and admits everything.
+func WithFakeProcess(ctx context.Context) context.Context {
+	if m := GetMode(ctx); m == nil || m.Leased || GetProcess(ctx) != nil {
+		return ctx
+	}
+	return WithProcess(ctx, newProcess(ctx, nil))
+}
+
+// A Service is called with the injected context after the constructors have
+// run. It checks the set-up, and returns what is to run until the process ends.
+type Service func(injected context.Context, p *Process) (run func(context.Context), err error)
+
+// RegisterService has every Process run s. No controller starts until s has returned.
+func RegisterService(s Service) {
+	// Only this kind of injector may return no informer, as it must with sharding off.
+	injection.Default.RegisterFilteredInformers(func(ctx context.Context) (context.Context, []controller.Informer) {
+		if GetProcess(ctx) == nil {
+			return ctx, nil
+		}
+		return ctx, []controller.Informer{&serviceInformer{service: s, injected: ctx}}
+	})
+}
+
+// serviceInformer poses as an informer, because sharedmain runs those after the
+// constructors and holds the controllers back until all have synced.
+type serviceInformer struct {
+	service  Service
+	injected context.Context
+	prepared atomic.Bool
+}
+
+func (s *serviceInformer) Run(stop <-chan struct{}) {
+	p := GetProcess(s.injected)
+	run, err := s.service(s.injected, p)
+	p.Must(err)
+	s.prepared.Store(true)
+	run(wait.ContextForChannel(stop))
+}
+
+func (s *serviceInformer) HasSynced() bool {
+	return s.prepared.Load()
+}
+
+// prepareProcess is the Service of both modes: the probe, and the caches' metrics.
+func prepareProcess(_ context.Context, p *Process) (func(context.Context), error) {
+	return func(ctx context.Context) {
+		unregister, err := metrics.ObserveCaches(p.snapshot)
+		if err != nil {
+			p.Log().Errorw("Cannot report metrics", zap.Error(err))
+		}
+		defer unregister()
+		p.probe.Run(ctx, p.Log())
+	}, p.check()
+}

@@ -1,0 +1,87 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package adapter
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"reflect"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/knshard/knshard/internal/hashrange"
+)
+
+// Mode is what a decorator asked for.
+type Mode struct {
+	// Key is the shard key.
+	Key hashrange.Key
+	// Fixed are the ranges of fixed mode.
+	Fixed hashrange.Set
+	// Leased is set in lease mode.
+	Leased bool
+	// Named are the types to shard in lease mode under the UID key.
+	Named Types
+}
+
+// Selector returns the selector of fixed mode.
+func (m *Mode) Selector() hashrange.Selector {
+	return hashrange.Selector{Key: m.Key, Ranges: m.Fixed}
+}
+
+type modeKey struct{}
+
+// WithMode sets the mode, unless that contradicts an earlier one.
+func WithMode(ctx context.Context, m *Mode) (context.Context, error) {
+	switch old := GetMode(ctx); {
+	case old == nil:
+	case old.Leased != m.Leased:
+		return ctx, errors.New("both sharding.WithShardSelector and bucket.WithLeases are set: " +
+			"remove the selector to take ranges from Leases, or remove WithLeases to keep them fixed")
+	case old.Leased:
+		return ctx, errors.New("bucket.WithLeases is set twice: call it once per process")
+	}
+	return context.WithValue(ctx, modeKey{}, m), nil
+}
+
+// GetMode returns the mode, or nil if sharding is off.
+func GetMode(ctx context.Context) *Mode {
+	m, _ := ctx.Value(modeKey{}).(*Mode)
+	return m
+}
+
+// Types is a set of API types.
+type Types map[reflect.Type]bool
+
+// With returns the set with the types of objs too.
+func (t Types) With(objs ...runtime.Object) Types {
+	union := Types{}
+	maps.Copy(union, t)
+	for _, obj := range objs {
+		union[reflect.TypeOf(obj)] = true
+	}
+	return union
+}
+
+// Has reports whether obj's type is in the set.
+func (t Types) Has(obj runtime.Object) bool {
+	return t[reflect.TypeOf(obj)]
+}
+
+type wholeKey struct{}
+
+// WithWhole exempts types from sharding.
+func WithWhole(ctx context.Context, objs []runtime.Object) (context.Context, error) {
+	if slices.Contains(objs, nil) {
+		return ctx, errors.New("sharding.WithFullCache was given nil: pass an empty object of each type, such as &corev1.Secret{}")
+	}
+	return context.WithValue(ctx, wholeKey{}, getWhole(ctx).With(objs...)), nil
+}
+
+func getWhole(ctx context.Context) Types {
+	t, _ := ctx.Value(wholeKey{}).(Types)
+	return t
+}

@@ -1,0 +1,258 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package coordinator
+
+import (
+	"cmp"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+
+	"github.com/knshard/knshard/internal/balance"
+	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/table"
+)
+
+// exitPatience is how long a replica that has drained tries to hand over at least.
+const exitPatience = 5 * time.Second
+
+// Coordinator runs the protocol for one replica. Its methods may be called from
+// any goroutine, and none waits for the server.
+type Coordinator struct {
+	loop  *loop
+	local Local
+
+	membership *membership
+	guards     *guards
+	table      *tableLease
+	handover   *handover
+	leveller   *leveller
+	takeover   *takeover
+
+	// view is the last that was learnt from.
+	view *view
+	// proven is set once the identity could admit rows. Until then its report says that it is joining.
+	proven bool
+	woken  atomic.Bool
+	done   chan struct{}
+}
+
+// Start returns a running Coordinator for local.
+func Start(cfg Config, local Local) (*Coordinator, error) {
+	if err := cfg.validate(); err != nil {
+		return nil, err
+	}
+	if t := cfg.Timing; t.validity() < t.RenewDeadline {
+		cfg.Log.Warnw("Shortening renew-deadline to four fifths of lease-duration, to allow for clocks that drift", "configured", t.RenewDeadline, "used", t.validity())
+	}
+	if t := cfg.Timing; t.period() < t.RetryPeriod {
+		cfg.Log.Infow("Shortening retry-period to a third of the renew deadline, to leave time for a retry", "configured", t.RetryPeriod, "used", t.period())
+	}
+	cfg.Guards = slices.Sorted(slices.Values(cfg.Guards))
+
+	l := &loop{Config: cfg}
+	c := &Coordinator{loop: l, local: local, done: make(chan struct{})}
+	m := newMembership(l, c.learn)
+	c.membership, c.guards, c.table = m, newGuards(l, m), &tableLease{loop: l, membership: m}
+	c.handover = &handover{loop: l, local: local, membership: m, guards: c.guards, table: c.table}
+	c.leveller = &leveller{loop: l, local: local, membership: m}
+	c.takeover = &takeover{loop: l, membership: m, table: c.table, coldStart: &coldStart{loop: l, membership: m, arrivals: &c.leveller.arrivals}}
+	l.step = c.step
+	c.Wake()
+	return c, nil
+}
+
+// Wake asks for a step, because Local has news. It takes no lock.
+func (c *Coordinator) Wake() {
+	if !c.woken.Swap(true) {
+		c.loop.Clock.AfterFunc(0, func() { c.loop.do(func() { c.woken.Store(false) }) })
+	}
+}
+
+// Observe takes an event from a watch on the component's Leases. The watch may
+// lag, so it decides nothing about who owns a range.
+func (c *Coordinator) Observe(l *coordinationv1.Lease, deleted bool) {
+	c.loop.doIf(func() bool { return c.membership.observe(l, deleted) })
+}
+
+// Leave stops admission at once. The Coordinator then drains, hands its rows
+// over, and is done: at the latest six seconds after the drain limit.
+func (c *Coordinator) Leave() {
+	c.loop.do(func() {
+		if !c.handover.leaving() {
+			c.loop.Log.Info("Leaving; draining before the handover")
+			c.handover.begin(&offer{ranges: hashrange.All(), reason: "this replica is leaving", final: true})
+		}
+	})
+}
+
+// Stop ends the Coordinator with no handover, and cancels running reconciles.
+func (c *Coordinator) Stop() {
+	c.loop.do(func() { c.loop.stop(nil) })
+}
+
+// Done is closed when the Coordinator has ended.
+func (c *Coordinator) Done() <-chan struct{} {
+	return c.done
+}
+
+// Err is set if it ended for a fault in the set-up, and says how to mend that.
+func (c *Coordinator) Err() error {
+	c.loop.mu.Lock()
+	defer c.loop.mu.Unlock()
+	return c.loop.err
+}
+
+// Status is a replica's state by its latest view.
+type Status struct {
+	// Ready is set from when others can first give the replica rows until it starts to leave.
+	Ready bool
+	// Rows counts those that the table gives to it.
+	Rows int
+	// Unowned counts the table's rows that no live replica can admit.
+	Unowned int
+}
+
+// Status returns the replica's state.
+func (c *Coordinator) Status() Status {
+	c.loop.mu.Lock()
+	defer c.loop.mu.Unlock()
+	s := Status{Ready: c.loop.ready && !c.handover.leaving(), Rows: len(c.handover.rows())}
+	v := c.view
+	if v == nil {
+		return s
+	}
+	if !v.hasTable() {
+		s.Unowned = 1
+	}
+	for uid, share := range v.shares {
+		if b := v.bucket(uid); b == nil || !c.membership.peers.fresh(b) || c.guards.waiting() || b.report != nil && len(b.report.Stale) > 0 {
+			s.Unowned += len(share)
+		}
+	}
+	return s
+}
+
+// learn tells each part of a new view.
+func (c *Coordinator) learn(v *view) {
+	m := c.membership
+	was := m.identity.uid()
+	ended := m.learn(v)
+	c.guards.learn(v)
+	c.handover.learn(v, c.view, was, ended)
+	c.leveller.learn(v)
+	c.takeover.learn(v)
+	c.view, c.proven = v, c.proven && !ended
+	if own := m.own(v); own != nil && own.report != nil && !own.report.Joining {
+		c.loop.ready = true
+	}
+	if err := cmp.Or(v.checkTable(&c.loop.Config), m.program.check(v)); err != nil {
+		c.loop.stop(err)
+	}
+}
+
+// step starts whatever is due.
+func (c *Coordinator) step() {
+	if !c.loop.stopped {
+		c.act()
+	}
+	if c.loop.stopped {
+		c.handover.dropAll(errStopped)
+		close(c.done)
+		return
+	}
+	c.handover.assign()
+	if id, report := c.membership.identity, c.report(); id.renewalDue(report) {
+		id.renew(c.withLoad(report))
+	}
+	c.membership.reader.step()
+}
+
+func (c *Coordinator) act() {
+	m, h, v := c.membership, c.handover, c.view
+	// A sync or a drain may have ended, and neither needs the server.
+	h.assign()
+	drained := h.offer != nil && h.offer.drain(c.loop, c.local)
+	switch {
+	case h.leaving() && drained && c.outOfTime():
+		c.loop.Log.Warn("Exiting without a handover; the others take this replica's rows when its Lease expires")
+		c.loop.stop(nil)
+	case !m.reader.current():
+	case m.own(v) != nil:
+		c.takePart(v)
+	case !h.leaving():
+		if m.program.rival(v) == nil {
+			m.identity.create(c.report())
+		}
+	case drained && c.guards.release(v):
+		c.loop.stop(nil)
+	}
+}
+
+// takePart makes the writes that v calls for from a replica that has joined.
+func (c *Coordinator) takePart(v *view) {
+	m, h := c.membership, c.handover
+	if !m.identity.releasing {
+		c.guards.keep(v)
+	}
+	c.proven = c.proven || m.firstTable != "" && c.guards.resolved()
+
+	if v.hasTable() && h.offer == nil && c.table.free() {
+		if h.pending {
+			h.giveBack(v)
+		} else if o := c.leveller.plan(v); o != nil {
+			h.begin(o)
+		}
+	}
+	if h.offer != nil && h.offer.drain(c.loop, c.local) && c.table.free() {
+		h.give(v)
+	}
+	switch {
+	case h.leaving():
+	case v.hasTable():
+		if c.takeover.tidy(v); c.table.free() {
+			c.takeover.assign(v)
+		}
+	case c.table.free():
+		c.table.replace(v)
+	}
+}
+
+// outOfTime reports whether a leaver that has drained is to give up. It tries
+// for as long as the grace period allows, unless the server is out of reach.
+func (c *Coordinator) outOfTime() bool {
+	l, o := c.loop, c.handover.offer
+	return l.reached(o.drained.Add(exitPatience)) &&
+		(l.reached(o.began.Add(l.Timing.DrainLimit+cancelGrace+exitPatience)) || l.reached(c.membership.reader.outdated))
+}
+
+func (c *Coordinator) report() *table.Report {
+	m, h := c.membership, c.handover
+	return &table.Report{
+		FirstTable:  m.firstTable,
+		Epoch:       h.syncedEpoch,
+		Synced:      table.Spans(h.progress.Synced),
+		Controllers: m.program.digests,
+		RollCall:    m.rollCall.heard,
+		Stale:       h.progress.Stale,
+		Undecodable: h.progress.Undecodable,
+		Joining:     !c.proven,
+		Leaving:     h.leaving(),
+		BackingOff:  !c.loop.reached(h.backOffUntil),
+		Waiting:     c.guards.waiting(),
+		Fallback:    h.progress.Fallback,
+	}
+}
+
+// withLoad adds the part of a report that is worked out only when it is sent.
+func (c *Coordinator) withLoad(report *table.Report) *table.Report {
+	synced := c.handover.progress.Synced
+	points, largest := c.local.Load(synced)
+	measured := balance.Measure("", synced, points)
+	report.Load = balance.Summarise(synced, points)
+	report.Largest, report.LargestNamespace, report.Smallest = measured.Largest, largest, measured.Smallest
+	return report
+}

@@ -1,0 +1,57 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package coordinator
+
+import (
+	"errors"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/knshard/knshard/internal/hashrange"
+)
+
+// cancelGrace is how long a drain waits for the reconciles that it has cancelled.
+const cancelGrace = time.Second
+
+var errDrainLimit = errors.New("knshard: the key is moving to another replica, and the drain limit has passed")
+
+// offer is rows that are on their way out. While it exists they are not admitted.
+type offer struct {
+	ranges hashrange.Set
+	reason string
+	// to is the receiver, or empty to spread the ranges over the others.
+	to types.UID
+	// final is set when the replica is leaving. Its ranges are then all hashes.
+	final bool
+
+	began, cancelled, drained time.Time
+	// writtenOver is the version of the table that the last write meant to replace.
+	writtenOver string
+}
+
+// drain reports whether the offer's reconciles have ended. At the drain limit it
+// cancels them, and soon after gives up on them. Admission must have stopped.
+func (o *offer) drain(l *loop, local Local) bool {
+	if !o.drained.IsZero() {
+		return true
+	}
+	if busy := local.Busy(o.ranges); len(busy) > 0 {
+		if !l.reached(o.began.Add(l.Timing.DrainLimit)) {
+			return false
+		}
+		if o.cancelled.IsZero() {
+			l.Log.Warnw("The drain limit has passed; cancelling reconciles", "keys", busy, "limit", l.Timing.DrainLimit)
+			local.Cancel(o.ranges, errDrainLimit)
+			o.cancelled = l.Clock.Now()
+		}
+		if !l.reached(o.cancelled.Add(cancelGrace)) {
+			return false
+		}
+		l.Log.Errorw("Reconciles ignore their cancelled context; handing over regardless", "keys", busy)
+	}
+	o.drained = l.Clock.Now()
+	l.Recorder.Drained(o.drained.Sub(o.began))
+	return true
+}

@@ -1,0 +1,219 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package coordinator
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/knshard/knshard/internal/balance"
+	"github.com/knshard/knshard/internal/hashrange"
+)
+
+var (
+	errReassigned = errors.New("knshard: the key's row is no longer this replica's")
+	errFenced     = errors.New("knshard: the bucket Lease was fenced or deleted")
+	errStock      = errors.New("knshard: a stock replica may be reconciling")
+	errStopped    = errors.New("knshard: the replica has stopped")
+)
+
+// handover turns this replica's rows into its Assignment, and gives rows away.
+// A giver goes through these steps, and only the last needs the server:
+//
+//  1. begin makes an offer, which stops admission of its ranges;
+//  2. offer.drain waits for their reconciles;
+//  3. give has a receiver answer a roll call, evicts, and writes the table.
+type handover struct {
+	*loop
+	local      Local
+	membership *membership
+	guards     *guards
+	table      *tableLease
+
+	offer *offer
+	// withheld are ranges that a table which went backwards may have taken from
+	// a live replica. They are left alone until withheldUntil.
+	withheld      hashrange.Set
+	withheldUntil time.Time
+
+	// progress is the answer to the last Assignment.
+	progress Progress
+	// syncedEpoch is the latest at which all rows were synced.
+	syncedEpoch uint64
+	// pending is set while a row is unsynced or stale: since pendingSince, and
+	// by the contact clock since pendingFrom.
+	pending      bool
+	pendingSince time.Time
+	pendingFrom  time.Duration
+
+	backOff      time.Duration
+	backOffUntil time.Time
+}
+
+// rows are this replica's by the latest view.
+func (h *handover) rows() hashrange.Set {
+	if v := h.membership.reader.view; v != nil {
+		return v.shares[h.membership.identity.uid()]
+	}
+	return nil
+}
+
+// learn takes in the view v. Before it the view was old, and the replica's bucket was.
+func (h *handover) learn(v, old *view, was types.UID, ended bool) {
+	var before hashrange.Set
+	if old != nil {
+		before = old.shares[was]
+	}
+	switch {
+	case ended:
+		h.dropAll(errFenced)
+		before = nil
+	case old == nil:
+	case v.tableUID() != old.tableUID():
+		// Even rows that both tables give to this replica may have been another's in between.
+		if !before.Empty() {
+			h.Log.Warn("The table is gone; cancelling reconciles and dropping every row")
+		}
+		h.dropAll(errReassigned)
+		before = nil
+	case v.table.Epoch <= old.table.Epoch && !slices.Equal(v.table.Rows, old.table.Rows):
+		h.Log.Warnw("The table was restored or edited; rows gained by that wait for one lease duration", "epoch", v.table.Epoch, "was", old.table.Epoch)
+		h.withheld, h.withheldUntil = h.withheld.Union(hashrange.All().Minus(before)), h.Clock.Now().Add(h.Timing.LeaseDuration)
+	}
+
+	rows := h.rows()
+	if gained := rows.Minus(before); !gained.Empty() {
+		h.Log.Infow("Gained rows; reading them", "ranges", gained.String(), "epoch", v.table.Epoch)
+	}
+	lost := before.Minus(rows)
+	if o := h.offer; o != nil {
+		lost = lost.Minus(o.ranges)
+		if !o.final {
+			if o.ranges = o.ranges.Intersect(rows); o.ranges.Empty() {
+				h.offer = nil
+			}
+		}
+	}
+	if !lost.Empty() {
+		h.Log.Infow("The table no longer gives rows to this replica", "ranges", lost.String(), "epoch", v.table.Epoch)
+	}
+}
+
+func (h *handover) dropAll(cause error) {
+	h.progress = h.local.Assign(Assignment{Cause: cause})
+	if !h.leaving() {
+		h.offer = nil
+	}
+}
+
+// assign works out the Assignment. Nothing else makes one that admits a key.
+func (h *handover) assign() {
+	if !h.withheld.Empty() && h.reached(h.withheldUntil) {
+		h.withheld = nil
+	}
+	rows, o := h.rows(), h.offer
+	a := Assignment{Cache: rows.Minus(h.withheld), Until: h.guards.limit(h.membership.identity.until), Cause: errReassigned}
+	switch {
+	case h.guards.waiting():
+		// What is read now could be out of date by the time that stock has finished.
+		a.Cache, a.Cause = nil, errStock
+	case h.leaving():
+		a.Cache = a.Cache.Intersect(h.progress.Synced)
+	case o != nil && o.writtenOver != "":
+		// Should they come back, another replica may have had them meanwhile.
+		a.Cache = a.Cache.Minus(o.ranges)
+	}
+	if a.Admit = a.Cache; o != nil {
+		a.Admit = a.Cache.Minus(o.ranges)
+	}
+
+	before := h.progress.Synced
+	h.progress = h.local.Assign(a)
+	if !h.pending {
+		h.pendingSince, h.pendingFrom = h.Clock.Now(), h.membership.contact.now()
+	}
+	h.pending = !a.Cache.Equal(h.working())
+	if gained := h.progress.Synced.Minus(before); !gained.Empty() {
+		took := h.Clock.Now().Sub(h.pendingSince)
+		h.Log.Infow("Synced rows; admitting their keys", "ranges", gained.String(), "took", took)
+		h.Recorder.Synced(took)
+		h.backOff = 0
+	}
+	if v := h.membership.reader.view; v != nil && h.progress.Synced.Equal(rows) {
+		h.syncedEpoch = v.table.Epoch
+	}
+}
+
+// working returns the ranges whose caches can be relied on.
+func (h *handover) working() hashrange.Set {
+	if len(h.progress.Stale) > 0 {
+		return nil
+	}
+	return h.progress.Synced
+}
+
+func (h *handover) leaving() bool {
+	return h.offer != nil && h.offer.final
+}
+
+// begin replaces any earlier offer, so o's ranges must include that one's.
+func (h *handover) begin(o *offer) {
+	o.began = h.Clock.Now()
+	h.offer = o
+	h.assign()
+}
+
+// giveBack offers the rows that have failed to sync for a lease duration, if another replica might do better.
+func (h *handover) giveBack(v *view) {
+	m := h.membership
+	if h.progress.Err == nil || !m.contact.passed(h.pendingFrom+h.Timing.LeaseDuration) ||
+		!slices.ContainsFunc(v.buckets, func(b *bucket) bool { return b != m.own(v) && m.able(b) && m.rollCall.punctual(b) }) {
+		return
+	}
+	ranges := h.rows().Minus(h.working())
+	h.backOff = min(max(2*h.backOff, 2*h.Timing.LeaseDuration), 32*h.Timing.LeaseDuration)
+	h.backOffUntil = h.Clock.Now().Add(h.backOff)
+	h.Log.Errorw("Cannot sync rows; giving them back", "ranges", ranges.String(), "backOff", h.backOff, zap.Error(h.progress.Err))
+	h.begin(&offer{ranges: ranges, reason: "this replica cannot sync them"})
+}
+
+// give writes the table for an offer that has drained.
+func (h *handover) give(v *view) {
+	m, o := h.membership, h.offer
+	// A leaver needs a view that is newer than its news, or it could miss its heir.
+	if own := m.own(v).report; o.final && (own == nil || !own.Leaving) {
+		return
+	}
+	ranges := o.ranges.Intersect(h.rows())
+	var takers []balance.Member
+	if !ranges.Empty() && !m.identity.releasing {
+		var done bool
+		if takers, done = m.takers(v, func(b *bucket) bool { return b != m.own(v) && (o.to == "" || o.to == b.UID) }); !done {
+			return
+		}
+	}
+
+	switch {
+	case len(takers) > 0:
+		points, _ := h.local.Load(ranges)
+		next := balance.Spread(v.table, ranges, points, takers)
+		o.writtenOver = v.tableLease.ResourceVersion
+		h.table.write(v, next, func() {
+			h.Log.Infow("Gave rows away", "ranges", ranges.String(), "to", v.holders(next, ranges), "reason", o.reason, "epoch", v.table.Epoch+1)
+		})
+	case o.final:
+		// The last replica leaves its rows as they are, for the next start.
+		m.identity.giveUp()
+	case o.writtenOver == v.tableLease.ResourceVersion:
+		// The last write may yet arrive. Only a newer table rules that out.
+		h.table.write(v, v.table, func() {})
+	default:
+		h.Log.Infow("Keeping rows, because their receiver is gone", "ranges", ranges.String())
+		h.offer, h.pending = nil, false
+	}
+}

@@ -1,0 +1,92 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package engine
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/knshard/knshard/internal/balance"
+	"github.com/knshard/knshard/internal/coordinator"
+	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/shardcache"
+)
+
+// Cache is what the Engine needs of a shardcache.Informer. No method may block.
+type Cache interface {
+	Hold(hashrange.Set)
+	Retry()
+	Status() shardcache.Status
+	Counts() []shardcache.Count
+}
+
+// caches are a replica's sharded caches, taken together.
+type caches []Cache
+
+// maxUndecodable bounds the names that go into the bucket Lease.
+const maxUndecodable = 3
+
+type health struct {
+	coordinator.Progress
+	// undecodable are the hashes of objects that a cache lacks.
+	undecodable hashrange.Set
+	// turnsStale is when the next failing cache does, or zero.
+	turnsStale time.Time
+}
+
+func (cs caches) health(wanted hashrange.Set, now time.Time, staleAfter time.Duration) health {
+	h := health{Progress: coordinator.Progress{Synced: wanted}}
+	var errs []error
+	for _, c := range cs {
+		s := c.Status()
+		// An informer that was made but not run would never sync.
+		if !s.Started {
+			continue
+		}
+		h.Synced, errs = h.Synced.Intersect(s.Synced), append(errs, s.Err)
+		if hashes := s.Undecodable.Hashes.Intersect(wanted); !hashes.Empty() {
+			h.undecodable = h.undecodable.Union(hashes)
+			for _, key := range s.Undecodable.Keys[:min(len(s.Undecodable.Keys), maxUndecodable-len(h.Undecodable))] {
+				h.Undecodable = append(h.Undecodable, s.Name+" "+key)
+			}
+		}
+		switch limit := s.FailingSince.Add(staleAfter); {
+		case s.FailingSince.IsZero():
+		case !now.Before(limit):
+			h.Stale = append(h.Stale, s.Name)
+		case h.turnsStale.IsZero() || limit.Before(h.turnsStale):
+			h.turnsStale = limit
+		}
+	}
+	slices.Sort(h.Stale)
+	h.Stale, h.Err = slices.Compact(h.Stale), errors.Join(errs...)
+	return h
+}
+
+func (cs caches) retry() {
+	for _, c := range cs {
+		c.Retry()
+	}
+}
+
+// Load implements coordinator.Local.
+func (e *Engine) Load(ranges hashrange.Set) (points balance.Points, largest string) {
+	e.mu.Lock()
+	all := e.caches
+	e.mu.Unlock()
+	weights, most := map[uint64]int{}, 0
+	for _, c := range all {
+		for _, count := range c.Counts() {
+			if !ranges.Has(count.Hash) {
+				continue
+			}
+			n := weights[count.Hash] + count.Objects
+			if weights[count.Hash] = n; e.cfg.Key == hashrange.Namespace && (n > most || n == most && count.Namespace < largest) {
+				largest, most = count.Namespace, n
+			}
+		}
+	}
+	return balance.NewPoints(weights), largest
+}

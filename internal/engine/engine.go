@@ -1,0 +1,211 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+	"k8s.io/utils/clock"
+
+	"github.com/knshard/knshard/internal/coordinator"
+	"github.com/knshard/knshard/internal/hashrange"
+)
+
+// ErrExpired is why reconciles are cancelled when the Assignment runs out.
+var ErrExpired = errors.New("knshard: the bucket Lease was not renewed in time")
+
+// defaultStaleAfter is knative's default renew deadline.
+const defaultStaleAfter = 40 * time.Second
+
+// Config describes an Engine.
+type Config struct {
+	// Key is the shard key.
+	Key hashrange.Key
+	// Fixed are the ranges of fixed mode, which the caches hold by themselves.
+	// Leave it empty in lease mode, and call Join.
+	Fixed hashrange.Set
+	// Fallback reports whether the caches filter in the client. It may be nil.
+	Fallback func() bool
+	// Clock times the Assignment, and runs the calls to listeners.
+	Clock coordinator.Clock
+	// Log returns the logger, which sharedmain replaces after the Engine is made.
+	Log func() *zap.SugaredLogger
+}
+
+// Engine owns one replica's ranges. Its methods may be called from any goroutine.
+type Engine struct {
+	cfg Config
+	// admission is written under mu, and read without it.
+	admission atomic.Pointer[admission]
+
+	mu            sync.Mutex
+	caches        caches
+	subscriptions []*Subscription
+	running       []*Ticket
+	// assignment has the wanted ranges, and progress the synced ones.
+	assignment coordinator.Assignment
+	progress   coordinator.Progress
+	// staleAfter is how long a cache may fail to catch up.
+	staleAfter time.Duration
+	// timer fires when the assignment runs out, or a cache turns stale.
+	timer clock.Timer
+	// wake tells the coordinator that there is news.
+	wake func()
+}
+
+type admission struct {
+	ranges hashrange.Set
+	until  time.Time
+}
+
+// New returns an Engine that wants and admits nothing.
+func New(cfg Config) (*Engine, error) {
+	switch {
+	case !cfg.Key.Valid():
+		return nil, fmt.Errorf("%q is not a shard key", cfg.Key)
+	case cfg.Clock == nil || cfg.Log == nil:
+		return nil, errors.New("engine.Config needs a Clock and a Log")
+	}
+	e := &Engine{cfg: cfg, staleAfter: defaultStaleAfter, wake: func() {}}
+	e.admission.Store(&admission{})
+	return e, nil
+}
+
+// Join starts a coordinator, which gives the Engine its assignments from then on.
+// It sets cfg's Key and Clock.
+func (e *Engine) Join(cfg coordinator.Config) (*coordinator.Coordinator, error) {
+	cfg.Key, cfg.Clock = e.cfg.Key, e.cfg.Clock
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	c, err := coordinator.Start(cfg, e)
+	if err == nil {
+		// A replica works on behind one cache for as long as it would with no server at all.
+		e.wake, e.staleAfter = c.Wake, cfg.Timing.RenewDeadline
+	}
+	return c, err
+}
+
+// AddCache makes admission depend on c too, once that has started. c must have
+// Refresh called whenever its status changes.
+func (e *Engine) AddCache(c Cache) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	c.Hold(e.assignment.Cache)
+	e.caches = append(e.caches, c)
+}
+
+// Refresh takes in the status of the caches.
+func (e *Engine) Refresh() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.update()
+	e.wake()
+}
+
+// Assign implements coordinator.Local.
+func (e *Engine) Assign(a coordinator.Assignment) coordinator.Progress {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if old := e.assignment; !a.Cache.Equal(old.Cache) || !a.Admit.Equal(old.Admit) || !a.Until.Equal(old.Until) {
+		e.replace(a)
+	}
+	progress := e.progress
+	progress.Fallback = e.cfg.Fallback != nil && e.cfg.Fallback()
+	return progress
+}
+
+func (e *Engine) replace(a coordinator.Assignment) {
+	old, now := e.assignment, e.cfg.Clock.Now()
+	if lapsed := !now.Before(old.Until); lapsed {
+		// The timer may be late, and listeners must hear of the lapse all the same.
+		e.update()
+		if now.Before(a.Until) {
+			e.caches.retry()
+		}
+	}
+	e.assignment = a
+	e.update()
+	if !a.Cache.Equal(old.Cache) {
+		e.cancel(old.Cache.Minus(a.Cache), a.Cause)
+		for _, s := range e.subscriptions {
+			s.forgetUnwanted()
+		}
+		for _, c := range e.caches {
+			c.Hold(a.Cache)
+		}
+	}
+}
+
+// update works out what is synced and admitted, and tells the subscriptions.
+func (e *Engine) update() {
+	a, now := e.assignment, e.cfg.Clock.Now()
+	health := e.caches.health(a.Cache, now, e.staleAfter)
+	e.logStale(health.Progress)
+	e.progress = health.Progress
+
+	admitted := a.Admit.Intersect(health.Synced).Minus(health.undecodable)
+	lapsed := !now.Before(a.Until)
+	if lapsed || len(health.Stale) > 0 {
+		admitted = nil
+	}
+	if lapsed {
+		e.cancel(hashrange.All(), ErrExpired)
+	}
+	before := e.admission.Swap(&admission{admitted, a.Until}).ranges
+	if !admitted.Equal(before) {
+		for _, s := range e.subscriptions {
+			s.change(admitted)
+		}
+	}
+
+	if e.timer != nil {
+		e.timer.Stop()
+	}
+	next := health.turnsStale
+	if !lapsed && (next.IsZero() || a.Until.Before(next)) {
+		next = a.Until
+	}
+	if !next.IsZero() {
+		e.timer = e.cfg.Clock.AfterFunc(next.Sub(now), e.Refresh)
+	}
+}
+
+func (e *Engine) logStale(now coordinator.Progress) {
+	switch {
+	case slices.Equal(now.Stale, e.progress.Stale):
+	case len(now.Stale) > 0:
+		e.cfg.Log().Errorw("A cache is stale: it cannot catch up with the API server. Controllers under bucket.Controllers start no reconcile until it has",
+			"resources", now.Stale, zap.Error(now.Err))
+	default:
+		e.cfg.Log().Info("Every cache has caught up")
+	}
+}
+
+// Admitted returns the ranges that are admitted now. It goes by the clock and
+// not by the timer, which a process that wakes from a freeze may run after its workers.
+func (e *Engine) Admitted() hashrange.Set {
+	if a := e.admission.Load(); len(a.ranges) > 0 && e.cfg.Clock.Now().Before(a.until) {
+		return a.ranges
+	}
+	return nil
+}
+
+// Owns reports whether keys with this hash are this replica's now. It takes no
+// lock, and does not allocate.
+func (e *Engine) Owns(hash uint64) bool {
+	return e.cfg.Fixed.Has(hash) || e.Admitted().Has(hash)
+}
+
+// Stale names the resources whose caches cannot catch up.
+func (e *Engine) Stale() []string {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.progress.Stale
+}

@@ -1,0 +1,215 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"go.uber.org/zap"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
+
+	"github.com/knshard/knshard/internal/coordinator"
+	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/shardcache"
+)
+
+var (
+	low  = hashrange.Set{{First: 0, Last: 9}}
+	high = hashrange.Set{{First: 10, Last: 19}}
+	both = low.Union(high)
+
+	key = types.NamespacedName{Name: "key"}
+)
+
+// fixture is an Engine with one cache, which has read everything, and one listener.
+type fixture struct {
+	*Engine
+	*Subscription
+	t      *testing.T
+	status shardcache.Status
+	// hold, if set, keeps Demote from returning.
+	hold chan struct{}
+
+	heardMu sync.Mutex
+	heard   []string
+}
+
+func withFixture(t *testing.T, test func(*testing.T, *fixture)) {
+	synctest.Test(t, func(t *testing.T) {
+		e, err := New(Config{Key: hashrange.UID, Clock: clock.RealClock{}, Log: zap.NewNop().Sugar})
+		if err != nil {
+			t.Fatal(err)
+		}
+		f := &fixture{Engine: e, t: t, status: shardcache.Status{Name: "widgets", Started: true, Synced: both}}
+		e.AddCache(f)
+		f.Subscription = e.Subscribe("queue", f)
+		test(t, f)
+	})
+}
+
+func (*fixture) Hold(hashrange.Set)                 {}
+func (*fixture) Retry()                             {}
+func (*fixture) Counts() []shardcache.Count         { return nil }
+func (f *fixture) Status() shardcache.Status        { return f.status }
+func (f *fixture) Enqueue(key types.NamespacedName) { f.hear("enqueue " + key.Name) }
+
+func (f *fixture) Promote(gained hashrange.Set) error {
+	f.hear(fmt.Sprint("promote ", gained[0].First, "-", gained[len(gained)-1].Last))
+	return nil
+}
+
+func (*fixture) Keys(hashrange.Set) KeySet { return nil }
+
+func (f *fixture) Demote(_ KeySet, last bool) {
+	if f.hear(map[bool]string{false: "demote some", true: "demote all"}[last]); f.hold != nil {
+		<-f.hold
+	}
+}
+
+func (f *fixture) hear(what string) {
+	f.heardMu.Lock()
+	defer f.heardMu.Unlock()
+	f.heard = append(f.heard, what)
+}
+
+func (f *fixture) wantHeard(want ...string) {
+	f.t.Helper()
+	synctest.Wait()
+	f.heardMu.Lock()
+	defer f.heardMu.Unlock()
+	if diff := cmp.Diff(want, f.heard); diff != "" {
+		f.t.Errorf("the listener heard (-want +got):\n%s", diff)
+	}
+	f.heard = nil
+}
+
+var errMoved = errors.New("moved")
+
+// assign is for one minute.
+func (f *fixture) assign(cache, admit hashrange.Set) {
+	f.Assign(coordinator.Assignment{Cache: cache, Admit: admit, Until: time.Now().Add(time.Minute), Cause: errMoved})
+}
+
+func TestListenerFollowsAdmission(t *testing.T) {
+	withFixture(t, func(_ *testing.T, f *fixture) {
+		for _, step := range []struct {
+			wait   time.Duration
+			ranges hashrange.Set
+			want   []string
+		}{
+			{0, low, []string{"promote 0-9"}},
+			{time.Second, low, nil},
+			{time.Second, both, []string{"promote 10-19"}},
+			{time.Hour, both, []string{"demote all", "promote 0-19"}},
+			{time.Second, high, []string{"demote some"}},
+		} {
+			time.Sleep(step.wait)
+			f.assign(step.ranges, step.ranges)
+			f.wantHeard(step.want...)
+		}
+	})
+}
+
+func TestExpiryClosesAndCancels(t *testing.T) {
+	withFixture(t, func(t *testing.T, f *fixture) {
+		f.assign(low, low)
+		ctx, _ := f.Enter(t.Context(), key, 1)
+		time.Sleep(50 * time.Second)
+		f.assign(low, low)
+		if time.Sleep(50 * time.Second); ctx.Err() != nil {
+			t.Fatal("a renewal did not keep the reconcile alive")
+		}
+		time.Sleep(11 * time.Second)
+		if cause := context.Cause(ctx); !errors.Is(cause, ErrExpired) {
+			t.Errorf("cause = %v, want %v", cause, ErrExpired)
+		}
+		if _, ticket := f.Enter(t.Context(), key, 1); ticket != nil {
+			t.Error("a key was admitted after expiry")
+		}
+	})
+}
+
+func TestDrainWaitsForReconcilesAndDemote(t *testing.T) {
+	withFixture(t, func(t *testing.T, f *fixture) {
+		f.hold = make(chan struct{})
+		f.assign(both, both)
+		f.wantHeard("promote 0-19")
+		keptCtx, _ := f.Enter(t.Context(), types.NamespacedName{Name: "kept"}, 1)
+		givenCtx, given := f.Enter(t.Context(), types.NamespacedName{Name: "given"}, 11)
+
+		f.assign(both, low)
+		if f.Owns(11) || !f.Owns(1) || givenCtx.Err() != nil {
+			t.Fatal("a drain must stop admitting its ranges, and do nothing else")
+		}
+		if diff := cmp.Diff([]string{"given", "Demote of queue"}, f.Busy(high)); diff != "" {
+			t.Errorf("Busy (-want +got):\n%s", diff)
+		}
+		f.assign(low, low)
+		if !errors.Is(context.Cause(givenCtx), errMoved) || keptCtx.Err() != nil {
+			t.Error("an eviction must cancel the reconciles in its ranges, and no others")
+		}
+		given.Leave(false)
+		close(f.hold)
+		if f.wantHeard("demote some"); len(f.Busy(high)) > 0 {
+			t.Errorf("still busy with %v", f.Busy(high))
+		}
+	})
+}
+
+// The reconciler checks a key again by itself, and may not have been promoted yet.
+func TestKeyThatTheReconcilerRefusedTooEarlyComesBack(t *testing.T) {
+	withFixture(t, func(t *testing.T, f *fixture) {
+		f.hold = make(chan struct{})
+		f.assign(low, low)
+		f.wantHeard("promote 0-9")
+		f.assign(low, nil)
+		f.assign(low, low)
+		_, early := f.Enter(t.Context(), key, 1)
+		close(f.hold)
+		f.wantHeard("demote all", "promote 0-9")
+		early.Leave(true)
+		f.wantHeard("enqueue key")
+
+		_, late := f.Enter(t.Context(), key, 1)
+		late.Leave(true)
+		f.wantHeard()
+	})
+}
+
+func TestUnhealthyCacheHoldsKeysBack(t *testing.T) {
+	withFixture(t, func(t *testing.T, f *fixture) {
+		f.status.Undecodable = shardcache.Undecodable{Keys: []string{"bad"}, Hashes: hashrange.Set{{First: 9, Last: 9}}}
+		f.status.FailingSince = time.Now()
+		f.assign(low, low)
+		f.wantHeard("promote 0-8")
+		time.Sleep(defaultStaleAfter + time.Second)
+		if f.wantHeard("demote all"); len(f.Stale()) != 1 {
+			t.Errorf("Stale() = %v", f.Stale())
+		}
+		f.status = shardcache.Status{Started: true, Synced: both}
+		f.Refresh()
+		f.wantHeard("promote 0-9")
+	})
+}
+
+func TestAdmissionCheckDoesNotAllocate(t *testing.T) {
+	withFixture(t, func(t *testing.T, f *fixture) {
+		f.assign(low, low)
+		synctest.Wait()
+		if n := testing.AllocsPerRun(100, func() {
+			f.Owns(hashrange.Hash("tenant-001"))
+			f.Enter(t.Context(), key, 11)
+		}); n != 0 {
+			t.Errorf("%v allocations, want none", n)
+		}
+	})
+}

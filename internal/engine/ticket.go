@@ -1,0 +1,92 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package engine
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/knshard/knshard/internal/hashrange"
+)
+
+// Ticket stands for one running reconcile.
+type Ticket struct {
+	subscription *Subscription
+	key          types.NamespacedName
+	hash         uint64
+	cancel       context.CancelCauseFunc
+	// told is how many changes the listener had been told of at the start.
+	told int
+}
+
+// Enter starts a reconcile of key, if its hash is admitted, and gives it a
+// context that the Engine can cancel. Otherwise the Ticket is nil, and a key
+// that is wanted here is enqueued again once it is admitted.
+func (s *Subscription) Enter(ctx context.Context, key types.NamespacedName, hash uint64) (context.Context, *Ticket) {
+	e := s.engine
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if !e.Admitted().Has(hash) {
+		s.skip(key, hash)
+		return ctx, nil
+	}
+	t := &Ticket{subscription: s, key: key, hash: hash, told: s.told}
+	ctx, t.cancel = context.WithCancelCause(ctx)
+	e.running = append(e.running, t)
+	return ctx, t
+}
+
+// Leave ends the reconcile. Its context stays alive, as under stock knative,
+// for work that the reconciler left to a goroutine. Set skipped if the
+// reconciler refused the key as not its own.
+func (t *Ticket) Leave(skipped bool) {
+	s, e := t.subscription, t.subscription.engine
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.running = slices.DeleteFunc(e.running, func(other *Ticket) bool { return other == t })
+	admitted := e.Admitted().Has(t.hash)
+	if !admitted {
+		e.wake() // A drain may be waiting.
+	}
+	// The reconciler's own check of the key can be before a promotion, or after the end of admission.
+	if skipped && (!admitted || t.told != s.changes) {
+		s.skip(t.key, t.hash)
+	}
+}
+
+// Busy implements coordinator.Local. It names the keys that are being
+// reconciled, and then any demotion that has not returned.
+func (e *Engine) Busy(ranges hashrange.Set) (busy []string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, t := range e.running {
+		if ranges.Has(t.hash) {
+			busy = append(busy, cache.NamespacedNameAsObjectName(t.key).String())
+		}
+	}
+	for _, s := range e.subscriptions {
+		if slices.ContainsFunc(s.demotions, func(d demotion) bool { return !d.ranges.Intersect(ranges).Empty() }) {
+			busy = append(busy, "Demote of "+s.name)
+		}
+	}
+	return busy
+}
+
+// Cancel implements coordinator.Local.
+func (e *Engine) Cancel(ranges hashrange.Set, cause error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.cancel(ranges, cause)
+}
+
+func (e *Engine) cancel(ranges hashrange.Set, cause error) {
+	for _, t := range e.running {
+		if ranges.Has(t.hash) {
+			t.cancel(cause)
+		}
+	}
+}
