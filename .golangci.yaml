@@ -6,8 +6,10 @@ linters:
   enable:
     - bodyclose
     - copyloopvar
+    - depguard
     - durationcheck
     - errorlint
+    - forbidigo
     - gosec
     - misspell
     - nilerr
@@ -17,6 +19,21 @@ linters:
     - unconvert
     - unparam
   settings:
+    # These two hold the layers that CONTRIBUTING.md describes.
+    depguard:
+      rules:
+        below-the-adapter:
+          files: ["**/internal/**", "!**/internal/adapter/**", "!**/informers/internal/**", "!**/test/internal/**"]
+          deny:
+            - {pkg: knative.dev, desc: only the adapter and the public packages know knative}
+            - {pkg: github.com/knshard/knshard/internal/adapter, desc: the adapter is the top layer}
+            - {pkg: github.com/knshard/knshard/injection, desc: the public packages are above the adapter}
+            - {pkg: github.com/knshard/knshard/reconciler, desc: the public packages are above the adapter}
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^(os\.Exit|(log|klog|zap\.(Sugared)?Logger)\.(Fatal|Panic|Exit).*)$
+          msg: return an error; only adapter.Must stops the process
     gosec:
       excludes:
         - G115 # conversions here are of counts and seconds
@@ -31,6 +48,9 @@ linters:
   exclusions:
     generated: strict
     rules:
+      # A program may stop itself.
+      - path: ^(cmd|test|examples)/
+        linters: [forbidigo]
       # The rig builds commands and paths from its own settings.
       - path: ^test/
         text: G70[23]

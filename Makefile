@@ -64,7 +64,7 @@ fuzz: ## Fuzz the selector parser and the table decoder
 	cd test && go test ./e2e -run '^$$' -fuzz FuzzParserAgreesWithUpstream -fuzztime 1m
 
 soak: controlplane ## Simulate 100,000 seeds, then inject faults into real processes for 20 minutes
-	GOGC=800 go test -timeout 2h ./internal/lease -run TestRandomFaults -seeds 100000
+	GOGC=800 go test -timeout 2h ./internal/engine -run TestRandomFaults -seeds 100000
 	cd test && go test -v -timeout 1h ./e2e -run TestSoak -soak 20m
 
 # Go numbers a repeated sub-benchmark, which would keep benchstat from grouping the repeats.

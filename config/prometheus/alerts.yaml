@@ -9,6 +9,18 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Some keys of {{ $labels.job }} have no owner. Run "kubectl shard status".
+      - alert: ShardCacheStale
+        expr: kn_shard_cache_stale > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot catch up with {{ $labels.kn_shard_resource }}. Its log says why."
+      - alert: ShardObjectUndecodable
+        expr: max by (job, kn_shard_resource) (kn_shard_objects_undecodable) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.job }} cannot decode some {{ $labels.kn_shard_resource }}, and keys wait for them. Run \"kubectl shard status\"."
       - alert: ShardRenewalsFailing
         expr: rate(kn_shard_renewal_failures_total[2m]) > 0
         for: 5m

@@ -4,6 +4,8 @@ tests:
   - interval: 1m
     input_series:
       - {series: 'kn_shard_rows_unowned{job="sick",instance="a"}', values: 2x90}
+      - {series: 'kn_shard_cache_stale{job="sick",instance="a",kn_shard_resource="pods"}', values: 1x90}
+      - {series: 'kn_shard_objects_undecodable{job="sick",instance="a",kn_shard_resource="pods"}', values: 1x90}
       - {series: 'kn_shard_renewal_failures_total{job="sick",instance="a"}', values: 0+5x90}
       - {series: 'kn_shard_fencings_total{job="sick",instance="a"}', values: 0+1x90}
       - {series: 'kn_shard_handovers_total{job="sick",instance="a",kn_shard_direction="out"}', values: 0+1x90}
@@ -13,6 +15,8 @@ tests:
       - {series: 'kn_shard_server_filtering{job="sick",instance="a"}', values: 0x90}
 
       - {series: 'kn_shard_rows_unowned{job="well",instance="c"}', values: 0x87 2x2}
+      - {series: 'kn_shard_cache_stale{job="well",instance="c",kn_shard_resource="pods"}', values: 0x87 1x2}
+      - {series: 'kn_shard_objects_undecodable{job="well",instance="c",kn_shard_resource="pods"}', values: 0x87 1x2}
       - {series: 'kn_shard_renewal_failures_total{job="well",instance="c"}', values: 0x87 3x2}
       - {series: 'kn_shard_fencings_total{job="well",instance="c"}', values: 0x87 1x2}
       - {series: 'kn_shard_handovers_total{job="well",instance="c",kn_shard_direction="out"}', values: 0x87 4x2}
@@ -25,6 +29,8 @@ tests:
         eval_time: 90m
         exp_samples:
           - {labels: '{alertname="ShardRowsUnowned",job="sick"}', value: 1}
+          - {labels: '{alertname="ShardCacheStale",job="sick"}', value: 1}
+          - {labels: '{alertname="ShardObjectUndecodable",job="sick"}', value: 1}
           - {labels: '{alertname="ShardRenewalsFailing",job="sick"}', value: 1}
           - {labels: '{alertname="ShardFencedRepeatedly",job="sick"}', value: 1}
           - {labels: '{alertname="ShardHandoversUnending",job="sick"}', value: 1}

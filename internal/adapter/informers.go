@@ -69,7 +69,7 @@ func (i Informer) Name() string {
 func (p *Process) NewInformer(s Source, resync time.Duration) Informer {
 	i := Informer{Source: s}
 	cfg := shardcache.Config{
-		Name: i.Name(), Key: p.Mode.Key, Fixed: p.Mode.Fixed, Example: s.Object, Resync: resync, Log: p.Log, Changed: p.Engine.Refresh,
+		Name: i.Name(), Key: p.Mode.Key, Fixed: p.Mode.Fixed, Resync: resync, Log: p.Log, Changed: p.Engine.Refresh,
 		List: func(ctx context.Context, r shardcache.Request) (runtime.Object, error) {
 			return s.Client(s.namespace(r)).List(ctx, s.Options(r))
 		},
@@ -84,8 +84,14 @@ func (p *Process) NewInformer(s Source, resync time.Duration) Informer {
 	// the keys beside an object that is left out. Its read fails, as under stock.
 	if p.Mode.Leased {
 		client := dynamic.NewForConfigOrDie(p.OwnConfig()).Resource(s.Resource)
-		cfg.ListUnstructured = func(ctx context.Context, r shardcache.Request) (*unstructured.UnstructuredList, error) {
-			return client.Namespace(s.namespace(r)).List(ctx, s.Options(r))
+		cfg.Lenient = &shardcache.Lenient{
+			Example: s.Object,
+			List: func(ctx context.Context, r shardcache.Request) (*unstructured.UnstructuredList, error) {
+				return client.Namespace(s.namespace(r)).List(ctx, s.Options(r))
+			},
+			Watch: func(ctx context.Context, r shardcache.Request) (watch.Interface, error) {
+				return client.Namespace(s.namespace(r)).Watch(ctx, s.Options(r))
+			},
 		}
 	}
 	if p.Mode.Leased && p.Mode.Key == hashrange.Namespace {

@@ -85,6 +85,8 @@ func (c *Coordinator) Leave() {
 		if !c.handover.leaving() {
 			c.loop.Log.Info("Leaving; draining before the handover")
 			c.handover.begin(&offer{ranges: hashrange.All(), reason: "this replica is leaving", final: true})
+			// One renewal then carries both the news and the call.
+			c.membership.rollCall.begin()
 		}
 	})
 }
@@ -178,7 +180,7 @@ func (c *Coordinator) act() {
 	drained := h.offer != nil && h.offer.drain(c.loop, c.local)
 	switch {
 	case h.leaving() && drained && c.outOfTime():
-		c.loop.Log.Warn("Exiting without a handover; the others take this replica's rows when its Lease expires")
+		c.loop.Log.Warnw("Exiting before the handover is confirmed; the others take any rows that are left when the bucket expires", "rows", len(h.rows()))
 		c.loop.stop(nil)
 	case !m.reader.current():
 	case m.own(v) != nil:

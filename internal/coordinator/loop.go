@@ -29,6 +29,8 @@ type loop struct {
 	// lastWarning is when a failed request was last logged, and failure its reason.
 	lastWarning time.Time
 	failure     string
+	// warned is set from such a line until the next renewal.
+	warned bool
 }
 
 // do runs event and then a step, unless the loop has stopped.
@@ -81,7 +83,15 @@ func (l *loop) failed(what string, err error) {
 	}
 	now, reason := l.Clock.Now(), "failed: "+string(apierrors.ReasonForError(err))
 	if reason != l.failure || now.Sub(l.lastWarning) > time.Minute {
-		l.failure, l.lastWarning = reason, now
+		l.failure, l.lastWarning, l.warned = reason, now, true
 		l.Log.Warnw("A request for Leases failed; retrying", zap.Error(err))
+	}
+}
+
+// recovered follows a logged failure with the good news.
+func (l *loop) recovered() {
+	if l.warned {
+		l.warned = false
+		l.Log.Info("Requests for Leases succeed again")
 	}
 }

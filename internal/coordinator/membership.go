@@ -53,6 +53,7 @@ func (m *membership) learn(v *view) (ended bool) {
 	switch {
 	case renewed:
 		m.contact.noteRenewal()
+		m.recovered()
 	case ended && id.releasing:
 		m.Log.Infow("Released the bucket Lease", "bucket", id.name)
 	case ended && id.lease != nil:

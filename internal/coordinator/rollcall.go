@@ -36,6 +36,12 @@ func (c *rollCall) punctual(b *bucket) bool {
 	return b.held() && c.peers.silence(b) < c.Timing.period()+c.answerTime()
 }
 
+// begin opens a new call. The next renewal announces it.
+func (c *rollCall) begin() {
+	c.heard++
+	c.number, c.made, c.announced = c.heard, c.Clock.Now(), time.Time{}
+}
+
 // end closes the call, once its answers have been acted on.
 func (c *rollCall) end() {
 	c.number, c.announced = 0, time.Time{}
@@ -77,8 +83,7 @@ func (c *rollCall) take(id *identity, filter func(*bucket) bool) (present func(*
 		return present
 	}
 	if c.number == 0 {
-		c.heard++
-		c.number, c.made = c.heard, c.Clock.Now()
+		c.begin()
 	}
 	if c.announced.IsZero() && id.published != nil && id.published.RollCall >= c.number {
 		c.announced = c.Clock.Now()

@@ -123,12 +123,13 @@ func (e *Engine) Assign(a coordinator.Assignment) coordinator.Progress {
 
 func (e *Engine) replace(a coordinator.Assignment) {
 	old, now := e.assignment, e.cfg.Clock.Now()
-	if lapsed := !now.Before(old.Until); lapsed {
+	if !now.Before(old.Until) {
 		// The timer may be late, and listeners must hear of the lapse all the same.
 		e.update()
-		if now.Before(a.Until) {
-			e.caches.retry()
-		}
+	}
+	// A renewal this late ends an outage, in which the caches have backed off.
+	if now.Before(a.Until) && old.Until.Sub(now) < a.Until.Sub(now)/2 {
+		e.caches.retry()
 	}
 	e.assignment = a
 	e.update()

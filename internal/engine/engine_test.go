@@ -34,8 +34,9 @@ var (
 type fixture struct {
 	*Engine
 	*Subscription
-	t      *testing.T
-	status shardcache.Status
+	t       *testing.T
+	status  shardcache.Status
+	retries int
 	// hold, if set, keeps Demote from returning.
 	hold chan struct{}
 
@@ -57,7 +58,7 @@ func withFixture(t *testing.T, test func(*testing.T, *fixture)) {
 }
 
 func (*fixture) Hold(hashrange.Set)                 {}
-func (*fixture) Retry()                             {}
+func (f *fixture) Retry()                           { f.retries++ }
 func (*fixture) Counts() []shardcache.Count         { return nil }
 func (f *fixture) Status() shardcache.Status        { return f.status }
 func (f *fixture) Enqueue(key types.NamespacedName) { f.hear("enqueue " + key.Name) }
@@ -198,6 +199,19 @@ func TestUnhealthyCacheHoldsKeysBack(t *testing.T) {
 		f.status = shardcache.Status{Started: true, Synced: both}
 		f.Refresh()
 		f.wantHeard("promote 0-9")
+	})
+}
+
+func TestCachesRetryAtOnceWhenAnOutageEnds(t *testing.T) {
+	withFixture(t, func(t *testing.T, f *fixture) {
+		f.assign(low, low)
+		for wait, want := range map[time.Duration]int{20 * time.Second: 0, 50 * time.Second: 1, time.Hour: 1} {
+			time.Sleep(wait)
+			f.retries = 0
+			if f.assign(low, low); f.retries != want {
+				t.Errorf("%d retries for a renewal after %v, want %d", f.retries, wait, want)
+			}
+		}
 	})
 }
 

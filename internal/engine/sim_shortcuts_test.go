@@ -88,13 +88,13 @@ var shortcuts = map[string]func(*world){
 		renewed, listed := false, false
 		slow.fault = func(r request) fate {
 			switch {
-			case !renewed && r == request{"update", table.RoleBucket}:
-				renewed = true
-				return fate{back: timing.RenewDeadline - time.Second}
 			case listed:
 				return partition(r)
+			case renewed && r.verb == "list":
+				listed = true
+				return fate{back: timing.RenewDeadline - time.Second}
 			}
-			listed = renewed
+			renewed = renewed || r == request{"update", table.RoleBucket}
 			return fate{}
 		}
 	},

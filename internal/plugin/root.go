@@ -1,7 +1,10 @@
 // Copyright 2026 The knshard Authors
 // SPDX-License-Identifier: Apache-2.0
 
-// Package plugin is the body of kubectl-shard.
+// Package plugin is the body of kubectl-shard. It only reads, and it knows of
+// replicas only what their Leases say. Unlike a replica it sees them once, so it
+// judges a Lease's age by the time in it. Text from the cluster is escaped before
+// it is printed.
 package plugin
 
 import (

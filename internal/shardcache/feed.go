@@ -9,6 +9,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
@@ -34,6 +35,8 @@ type feed struct {
 	lag                   lag
 	watchRetry, readRetry retry
 	lastWarning           time.Time
+	// lenientUntil is when to go back to typed watches.
+	lenientUntil time.Time
 }
 
 // read is a list in progress.
@@ -153,9 +156,15 @@ func (f *feed) await(ctx context.Context, supportChanged <-chan struct{}) {
 }
 
 func (f *feed) forward(ctx context.Context, event watch.Event) {
+	if raw, lenient := event.Object.(*unstructured.Unstructured); lenient && f.cfg.Lenient != nil {
+		event.Object = f.cfg.Lenient.decode(raw)
+	}
 	obj, ok := event.Object.(metav1.Object)
 	if !ok {
 		return
+	}
+	if _, undecodable := obj.(*placeholder); undecodable {
+		f.lenientUntil = time.Now().Add(lenientPeriod)
 	}
 	version := obj.GetResourceVersion()
 	if event.Type == watch.Bookmark {

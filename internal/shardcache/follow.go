@@ -82,7 +82,11 @@ func (f *feed) streamEnded(ctx context.Context, last watch.Event) {
 	case last.Type == watch.Error:
 		// The same event would end every watch from this version.
 		f.lag.fruitless = maxFruitless
-		f.watchFailed(ctx, fmt.Errorf("watching %s: %w", f.cfg.Name, apierrors.FromObject(last.Object)))
+		err := apierrors.FromObject(last.Object)
+		if apierrors.IsInternalError(err) { // as client-go reports an event that it cannot decode
+			f.lenientUntil = time.Now().Add(lenientPeriod)
+		}
+		f.watchFailed(ctx, fmt.Errorf("watching %s: %w", f.cfg.Name, err))
 	case lasted >= s.length*4/5: // The server's clock may be faster.
 		f.closeStream()
 		f.caughtUp()

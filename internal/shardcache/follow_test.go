@@ -93,6 +93,9 @@ func TestVersionThatGoesBackwardsLeadsToAFreshRead(t *testing.T) {
 		time.Sleep(5 * time.Second)
 		f.locked(func() { f.version = 100; f.watcher.Stop() })
 		f.pass()
+		if f.wantLists(3); f.t.Failed() {
+			return
+		}
 		// An earlier object of the same name is back.
 		restored := object("a", "x", 7)
 		restored.UID = "old"
@@ -201,24 +204,40 @@ func TestCountsAreFewAndFollowTheCache(t *testing.T) {
 
 func TestUndecodableObjectIsLeftOutAndNotTakenForDeleted(t *testing.T) {
 	cfg := byNamespace
-	cfg.Example = &corev1.ConfigMap{}
-	cfg.ListUnstructured = func(context.Context, Request) (*unstructured.UnstructuredList, error) {
+	list := func(context.Context, Request) (*unstructured.UnstructuredList, error) {
 		list := &unstructured.UnstructuredList{}
 		return list, list.UnmarshalJSON([]byte(`{"kind":"ConfigMapList","apiVersion":"v1","metadata":{"resourceVersion":"10"},"items":[
 			{"metadata":{"namespace":"a","name":"x","resourceVersion":"8"},"data":"not a map"},
 			{"metadata":{"namespace":"a","name":"y","resourceVersion":"9"}},
 			{"metadata":{"namespace":"elsewhere","name":"z","resourceVersion":"9"},"data":1}]}`))
 	}
+	badEvent := func(f *fixture, kind watch.EventType, version int) {
+		obj := &unstructured.Unstructured{}
+		text := fmt.Sprintf(`{"kind":"ConfigMap","metadata":{"namespace":"a","name":"x","resourceVersion":"%d"},"data":1}`, version)
+		if err := obj.UnmarshalJSON([]byte(text)); err != nil {
+			f.t.Fatal(err)
+		}
+		f.locked(func() { f.watcher.Action(kind, obj) })
+		synctest.Wait()
+	}
 	for name, end := range map[string]func(*fixture){
 		"mended":  func(f *fixture) { f.event(watch.Modified, object("a", "x", 11)); f.wantHeard("update a/x@11") },
 		"evicted": func(f *fixture) { f.hold(); f.wantHeard() },
-		"deleted": func(f *fixture) {
+		"changed and deleted": func(f *fixture) {
+			badEvent(f, watch.Modified, 11)
+			f.wantHeard()
+			badEvent(f, watch.Deleted, 12)
+			f.wantHeard("missed a/x@1")
+			f.wantLists(2)
+		},
+		"deleted unseen": func(f *fixture) {
 			f.failWatch(apierrors.NewInternalError(errors.New("unable to decode an event")))
 			f.page(20, "", object("a", "y", 9))
 			f.wantHeard("missed a/x@1")
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
+			cfg.Lenient = &Lenient{List: list, Example: &corev1.ConfigMap{}}
 			holding(t, cfg, func(t *testing.T, f *fixture) {
 				f.failWatch(apierrors.NewInternalError(errors.New("unable to decode an event")))
 				f.pages <- page{err: errors.New("cannot unmarshal")}

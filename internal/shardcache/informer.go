@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"go.uber.org/zap"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -35,11 +34,10 @@ type Config struct {
 	// List and Watch make the requests, with a typed client.
 	List  func(context.Context, Request) (runtime.Object, error)
 	Watch func(context.Context, Request) (watch.Interface, error)
-	// ListUnstructured, if set, lets a read go on past objects that List cannot
-	// decode. Set it only if something holds back the keys in Status.Undecodable.
-	ListUnstructured func(context.Context, Request) (*unstructured.UnstructuredList, error)
-	// Example is an empty object of the type. ListUnstructured needs it.
-	Example runtime.Object
+	// Lenient, if set, lets the cache go on past objects that the typed client
+	// cannot decode. Set it only if something holds back the keys that share a
+	// hash with one in Status.Undecodable.
+	Lenient *Lenient
 	// Resync is the stock informer's resync period.
 	Resync time.Duration
 

@@ -91,6 +91,9 @@ func newFixture(t *testing.T, cfg Config, prepare ...func(*Informer)) *fixture {
 		}
 		return w, err
 	}
+	if cfg.Lenient != nil {
+		cfg.Lenient.Watch = cfg.Watch
+	}
 	f.Informer = New(cfg)
 	f.lister = corelisters.NewConfigMapLister(f.GetIndexer())
 	hear := func(verb string, obj any) {

@@ -48,6 +48,10 @@ func (s *sink) send(ctx context.Context, event watch.Event) {
 
 // apply takes in an event for an object in a wanted range.
 func (s *sink) apply(ctx context.Context, event watch.Event, obj metav1.Object, hash uint64) {
+	if p, undecodable := obj.(*placeholder); undecodable {
+		s.applyUndecodable(ctx, event.Type == watch.Deleted, p, hash)
+		return
+	}
 	key, version := keyOf(obj), obj.GetResourceVersion()
 	old, cached := s.ledger.get(key)
 	if cached && old.hash != hash {

@@ -138,14 +138,10 @@ func (s *source) list(ctx context.Context, r Request) (runtime.Object, error) {
 	page, err := s.cfg.List(ctx, r)
 	_, refused := errors.AsType[*apierrors.StatusError](err)
 	_, undelivered := errors.AsType[*url.Error](err)
-	if err == nil || refused || undelivered || s.cfg.ListUnstructured == nil {
+	if err == nil || refused || undelivered || s.cfg.Lenient == nil {
 		return page, err
 	}
-	raw, err := s.cfg.ListUnstructured(ctx, r)
-	if err != nil {
-		return nil, err
-	}
-	return decodeEach(raw, s.cfg.Example), nil
+	return s.cfg.Lenient.page(ctx, r)
 }
 
 // version returns the version of a consistent list.
@@ -177,9 +173,13 @@ func (s *source) checkVersion(ctx context.Context, seen string) error {
 var errConnectionLost = errors.New("the connection was lost before the server answered")
 
 // watch opens a watch that the server is to end after length.
-func (s *source) watch(ctx context.Context, r Request, length time.Duration) (watch.Interface, error) {
+func (s *source) watch(ctx context.Context, r Request, length time.Duration, lenient bool) (watch.Interface, error) {
 	r.Options.AllowWatchBookmarks, r.Options.TimeoutSeconds = true, new(int64(length/time.Second))
-	w, err := s.cfg.Watch(ctx, r)
+	open := s.cfg.Watch
+	if lenient && s.cfg.Lenient != nil {
+		open = s.cfg.Lenient.Watch
+	}
+	w, err := open(ctx, r)
 	// client-go returns this in place of an error, once it has run out of retries.
 	if err == nil && reflect.TypeOf(w) == reflect.TypeOf(watch.NewEmptyWatch()) {
 		err = errConnectionLost
@@ -198,7 +198,7 @@ func (s *source) try(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	w, err := s.watch(ctx, Request{Options: metav1.ListOptions{FieldSelector: noObject, ResourceVersion: version}}, shortWatch)
+	w, err := s.watch(ctx, Request{Options: metav1.ListOptions{FieldSelector: noObject, ResourceVersion: version}}, shortWatch, false)
 	if err == nil {
 		w.Stop()
 	}

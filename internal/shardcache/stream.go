@@ -67,7 +67,7 @@ func (f *feed) openStream(ctx context.Context) {
 	ctx, s.cancel = context.WithCancel(ctx)
 	f.stream = s
 
-	request := s.sent.request(metav1.ListOptions{ResourceVersion: resume})
+	request, lenient := s.sent.request(metav1.ListOptions{ResourceVersion: resume}), s.began.Before(f.lenientUntil)
 	f.running.Go(func() {
 		if behind {
 			if err := f.source.checkVersion(ctx, newest); err != nil {
@@ -76,7 +76,7 @@ func (f *feed) openStream(ctx context.Context) {
 			}
 		}
 		asked := time.Now()
-		w, err := f.source.watch(ctx, request, s.length)
+		w, err := f.source.watch(ctx, request, s.length, lenient)
 		if err != nil {
 			s.opened <- opening{err: err}
 			return

@@ -7,6 +7,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	"go.uber.org/zap"
 	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
@@ -15,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/knshard/knshard/internal/hashrange"
@@ -22,8 +24,20 @@ import (
 
 // A CRD's schema is often looser than its Go type, so the server may hold an
 // object that a typed client cannot decode. That client then fails the whole
-// page. This file reads such a page one item at a time, and keeps account of
-// the items that are left out.
+// page, or ends the watch. This file decodes objects one at a time instead, and
+// keeps account of those that are left out.
+
+// Lenient makes requests with a dynamic client, which can decode any object.
+type Lenient struct {
+	List  func(context.Context, Request) (*unstructured.UnstructuredList, error)
+	Watch func(context.Context, Request) (watch.Interface, error)
+	// Example is an empty object of the type.
+	Example runtime.Object
+}
+
+// lenientPeriod is how long watches stay lenient after an event that may have
+// been undecodable. That costs CPU, but spares a fresh read for each such event.
+const lenientPeriod = 10 * time.Minute
 
 // Undecodable is a set of objects. It is never changed once it is shared.
 type Undecodable struct {
@@ -37,35 +51,43 @@ func (u *Undecodable) has(key string) bool {
 	return found
 }
 
-// placeholder stands in a page for an object that could not be decoded.
+// placeholder stands for an object that could not be decoded.
 type placeholder struct {
 	metav1.PartialObjectMetadata
 	err error
 }
 
-// decodeEach turns a page into objects like example, and placeholders.
-func decodeEach(page *unstructured.UnstructuredList, example runtime.Object) runtime.Object {
-	list := &internalversion.List{ListMeta: metav1.ListMeta{ResourceVersion: page.GetResourceVersion(), Continue: page.GetContinue()}}
-	for _, item := range page.Items {
-		obj := example.DeepCopyObject()
-		text, err := item.MarshalJSON()
-		if err == nil {
-			err = json.Unmarshal(text, obj)
-		}
-		if err != nil {
-			p := &placeholder{err: err}
-			p.Namespace, p.Name, p.UID = item.GetNamespace(), item.GetName(), item.GetUID()
-			obj = p
-		}
-		list.Items = append(list.Items, obj)
+// decode returns an object like the example, or a placeholder.
+func (l *Lenient) decode(item *unstructured.Unstructured) runtime.Object {
+	obj := l.Example.DeepCopyObject()
+	text, err := item.MarshalJSON()
+	if err == nil {
+		err = json.Unmarshal(text, obj)
 	}
-	return list
+	if err == nil {
+		return obj
+	}
+	p := &placeholder{err: err}
+	p.Namespace, p.Name, p.UID, p.ResourceVersion = item.GetNamespace(), item.GetName(), item.GetUID(), item.GetResourceVersion()
+	return p
+}
+
+func (l *Lenient) page(ctx context.Context, r Request) (runtime.Object, error) {
+	page, err := l.List(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	list := &internalversion.List{ListMeta: metav1.ListMeta{ResourceVersion: page.GetResourceVersion(), Continue: page.GetContinue()}}
+	for i := range page.Items {
+		list.Items = append(list.Items, l.decode(&page.Items[i]))
+	}
+	return list, nil
 }
 
 // maxNamed bounds the log lines for objects that are undecodable at one time.
 const maxNamed = 20
 
-// leaveOut records an object that a read could not decode. An earlier version
+// leaveOut records an object that could not be decoded. An earlier version
 // stays in the cache, since removing it would look like a deletion.
 func (s *sink) leaveOut(p *placeholder, hash uint64) {
 	key := keyOf(p)
@@ -78,6 +100,20 @@ func (s *sink) leaveOut(p *placeholder, hash uint64) {
 		e.read = s.reads
 		s.ledger.put(key, e)
 	}
+}
+
+// applyUndecodable is apply for an event whose object could not be decoded.
+func (s *sink) applyUndecodable(ctx context.Context, deleted bool, p *placeholder, hash uint64) {
+	key := keyOf(p)
+	if s.version = p.ResourceVersion; !deleted {
+		s.leaveOut(p, hash)
+	} else {
+		if e, cached := s.ledger.get(key); cached && e.hash == hash {
+			s.inferDeletion(ctx, key)
+		}
+		delete(s.undecodable, key)
+	}
+	s.publishUndecodable(ctx)
 }
 
 // forgetUndecodable drops the records that match.

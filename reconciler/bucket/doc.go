@@ -13,6 +13,9 @@
 // number of replicas and the load. At most one replica starts reconciles of a
 // key at a time, and only once every sharded cache has read the key's range.
 //
+// Under ByUID it is objects that have one owner, and not names: a name that is
+// deleted and re-created can be reconciled by two replicas at once.
+//
 // This is not fencing at the API server. A process that was frozen, or a
 // reconcile that ignores its cancelled context, can still finish a write after
 // its key has moved, as under client-go's leader election. And a deletion that

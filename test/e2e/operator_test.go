@@ -20,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/api/resource"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
 	"github.com/knshard/knshard/test/internal/rig"
@@ -117,19 +118,25 @@ func TestMetrics(t *testing.T) {
 	}
 }
 
-func TestManifestsGrantEnough(t *testing.T) {
-	t.Parallel()
-	c := rig.Start(t, rig.Options{})
-	resources, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), filepath.Join(rig.Root(), "config"))
-	rig.Check(t, err)
+func apply(c *rig.Cluster, resources []*resource.Resource) {
+	t := c.T
+	t.Helper()
 	kube, err := client.New(c.Config, client.Options{})
 	rig.Check(t, err)
-	for _, resource := range resources.Resources() {
+	for _, resource := range resources {
 		text, err := resource.MarshalJSON()
 		obj := &unstructured.Unstructured{}
 		rig.Check(t, errors.Join(err, obj.UnmarshalJSON(text)))
 		rig.Check(t, kube.Apply(t.Context(), client.ApplyConfigurationFromUnstructured(obj), client.FieldOwner("test"), client.ForceOwnership))
 	}
+}
+
+func TestManifestsGrantEnough(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{})
+	resources, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), filepath.Join(rig.Root(), "config"))
+	rig.Check(t, err)
+	apply(c, resources.Resources())
 	deployment, err := c.Kube.AppsV1().Deployments(rig.SystemNamespace).Get(t.Context(), "sample", metav1.GetOptions{})
 	rig.Check(t, err)
 	pod := deployment.Spec.Template.Spec

@@ -34,8 +34,9 @@ func TestRollFromTheReleaseAndBack(t *testing.T) {
 		rig.Eventually(t, r.Name+" is ready", probe)
 	}
 	settle := func() {
-		c.WaitLevel(len(keys), c.Live()...)
 		c.WaitResumed(keys, time.Now(), c.Live()...)
+		c.CheckSafety(c.Replicas...)
+		c.WaitLevel(len(keys), c.Live()...)
 	}
 	for range 3 {
 		start(released)

@@ -8,12 +8,15 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"knative.dev/pkg/kmeta"
 
@@ -60,6 +63,12 @@ func createUndecodable(c *rig.Cluster, key string) {
 	rig.Check(c.T, c.Sample.SampleV1().RESTClient().Post().Namespace(name.Namespace).Resource("widgets").Body([]byte(body)).Do(c.T.Context()).Error())
 }
 
+// rawWidget aims a request at a Widget, for when its reply must not be decoded.
+func rawWidget(req *rest.Request, key string) *rest.Request {
+	name, _ := cache.ParseObjectName(key)
+	return req.Namespace(name.Namespace).Resource("widgets").Name(name.Name)
+}
+
 // newWork creates a Widget beside a key of each replica, and returns how long their reconciles took to start.
 func (s *scene) newWork(name string) time.Duration {
 	began := time.Now()
@@ -76,7 +85,7 @@ func (s *scene) newWork(name string) time.Duration {
 func undecodableComesAndGoes(s *scene) time.Duration {
 	bad := beside(s.keysOf(s.victim)[0], "bad")
 	createUndecodable(s.Cluster, bad)
-	rig.Check(s.T, s.Sample.SampleV1().RESTClient().Delete().Namespace(strings.Split(bad, "/")[0]).Resource("widgets").Name("bad").Do(s.T.Context()).Error())
+	rig.Check(s.T, rawWidget(s.Sample.SampleV1().RESTClient().Delete(), bad).Do(s.T.Context()).Error())
 	return s.newWork("after")
 }
 
@@ -88,11 +97,33 @@ func TestUndecodableObjectStopsOnlyItsNamespace(t *testing.T) {
 		bad := beside(neighbour, "bad")
 		createUndecodable(c, bad)
 		args, port := metered(c)
-		a := c.Leased("a", args...)
+		proxy := c.Proxy()
+		var lists atomic.Int64
+		proxy.Set(func(_ http.ResponseWriter, req *http.Request) bool {
+			if rig.IsList(req, "widgets") && req.URL.Query().Has("limit") {
+				lists.Add(1)
+			}
+			return false
+		})
+		a := c.Leased("a", append(args, proxy.Env)...)
 		c.WaitResumed(others, time.Now(), a)
 		a.WaitForLog(bad)
 		waitForMetric(t, port, "kn_shard_objects_undecodable", 1)
 		newPlugin(t, c).shows(bad)
+
+		// It may be written often, and must not cost a fresh read each time.
+		for i := range 20 {
+			patch := fmt.Sprintf(`{"spec":{"every":"%dd"}}`, 2+i)
+			rig.Check(t, rawWidget(c.Sample.SampleV1().RESTClient().Patch(types.MergePatchType), bad).Body([]byte(patch)).Do(t.Context()).Error())
+			key := beside(others[0], fmt.Sprint("later-", i))
+			rig.Check(t, c.CreateWidget(key, samplev1.WidgetSpec{}))
+			c.WaitResumed([]string{key}, time.Time{}, a)
+			if n := lists.Load(); i == 0 {
+				lists.Store(0)
+			} else if n > 0 {
+				t.Fatalf("change %d led to %d lists", i, n)
+			}
+		}
 
 		// Rows still move, and the namespace waits wherever it is.
 		args, _ = metered(c)

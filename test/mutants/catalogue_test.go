@@ -4,89 +4,143 @@
 package mutants
 
 const (
-	identity = "internal/lease/identity.go"
-	reclaim  = "internal/lease/reclaim.go"
-	give     = "internal/lease/give.go"
-	holding  = "internal/lease/holding.go"
-	guard    = "internal/lease/guard.go"
-	feed     = "internal/shardcache/feed.go"
-	position = "internal/shardcache/position.go"
+	identity   = "internal/coordinator/identity.go"
+	membership = "internal/coordinator/membership.go"
+	takeover   = "internal/coordinator/takeover.go"
+	handover   = "internal/coordinator/handover.go"
+	core       = "internal/engine/engine.go"
+	feed       = "internal/shardcache/feed.go"
+	follow     = "internal/shardcache/follow.go"
+	position   = "internal/shardcache/position.go"
+	source     = "internal/shardcache/source.go"
+	sink       = "internal/shardcache/sink.go"
+
+	// These are packages with tests.
+	simulation = "internal/engine"
+	informer   = "internal/shardcache"
+	endToEnd   = "test/e2e"
 )
 
-// shortcuts are named after the scenarios in internal/lease that catch them.
+// shortcuts are named after the scenarios in the simulation that catch them.
 var shortcuts = map[string][]edit{
-	"TakingWithoutFencing":                 {{reclaim, "if v.outdated && r.renewalDue() {", "if b.Spec.HolderIdentity = nil; true {"}},
-	"AdmittingAfterAWriteOfUnknownOutcome": {{give, "if !written {", "if !written {\nr.give = nil"}},
+	"TakingWithoutFencing": {{takeover, "case b.held() && m.peers.expired(b):", "case b.held() && m.peers.expired(b):\nb.Lease = withoutHolder(b.Lease)\ncase false:"}},
+	"AdmittingAfterAWriteOfUnknownOutcome": {
+		{handover, "rows, o := h.rows(), h.offer", "if h.offer != nil && h.offer.writtenOver != \"\" && h.failure != \"\" {\nh.offer = nil\n}\nrows, o := h.rows(), h.offer"},
+	},
 	"DecidingFromTheWatch": {
-		{"internal/lease/replica.go", "return r.newView(list.Items, began)", `if r.Status().Joined {
-			list.Items = nil
-			for _, seen := range r.sightings.byUID {
-				if seen.lease.UID == r.identity.uid() {
-					seen.lease = r.identity.lease
-				}
-				list.Items = append(list.Items, *seen.lease)
-			}
+		{membership, "m.program = newProgram(l, m.peers)", "m.program, l.Renewals = newProgram(l, m.peers), watched{l.Renewals, m}"},
+		{membership, "if deleted {", "if deleted {\ndelete(m.peers.observations, l.UID)"},
+		{membership, "// own returns", `type watched struct {
+			Client
+			m *membership
 		}
-		return r.newView(list.Items, began)`},
-		{"internal/lease/sightings.go", "r.Wake.Raise()", "if r.Wake.Raise(); deleted {\ndelete(r.sightings.byUID, l.UID)\n}"},
+
+		func (w watched) List(selector string, done func([]coordinationv1.Lease, error)) {
+			w.Client.List(selector, func(leases []coordinationv1.Lease, err error) {
+				if w.m.ready {
+					leases = []coordinationv1.Lease{*w.m.identity.lease}
+					for uid, o := range w.m.peers.observations {
+						if uid != w.m.identity.uid() {
+							leases = append(leases, *o.lease)
+						}
+					}
+				}
+				done(leases, err)
+			})
+		}
+		// own returns`},
 	},
-	"TakingAnAbsentBucketAtOnce":          {{reclaim, "if !r.reached(since.Add(wait)) {", "if uid == table.Unknown && !r.reached(since.Add(wait)) {"}},
-	"NotWaitingAfterTheTableWasRecreated": {{reclaim, "if !r.reached(since.Add(wait)) {", "if uid != table.Unknown && !r.reached(since.Add(wait)) {"}},
-	"KeepingAnAbsenceTimerAcrossTables":   {{reclaim, "absence{v.tableLease.UID, uid}", "absence{bucket: uid}"}},
-	"ExtendingValidityWithoutReadingTheTable": {
-		{identity, "r.turnBy(began.Add(r.Timing.RetryPeriod))", "r.turnBy(began.Add(r.Timing.RetryPeriod))\nr.holding.until = r.validUntil()\nr.admit()"},
+	"TakingAnAbsentBucketAtOnce":          {{takeover, "if !m.contact.passed(t.absent", "if uid == table.Unknown && !m.contact.passed(t.absent"}},
+	"NotWaitingAfterTheTableWasRecreated": {{takeover, "if !m.contact.passed(t.absent", "if uid != table.Unknown && !m.contact.passed(t.absent"}},
+	"KeepingAnAbsenceTimerAcrossTables": {
+		{takeover, "key := absence{v.tableUID(), uid}", "key := absence{bucket: uid}"},
+		{takeover, "[absence{v.tableUID(), uid}]", "[absence{bucket: uid}]"},
 	},
+	"ExtendingValidityWithoutReadingTheTable": {{identity, "= l, report, began", "= l, report, began\nid.until = began.Add(id.Timing.validity())"}},
 	"RejoiningUnderTheSameIdentity": {
-		{identity, " && table.Holder(b.Lease) == r.Pod {", " {"},
-		{identity, "return true, nil", "return b.held(), nil"},
-		{identity, "l.ManagedFields = []metav1.ManagedFieldsEntry{{}}", "l.Spec.HolderIdentity = &r.Pod"},
+		{identity, "table.Holder(b.Lease) != id.Pod || ", ""},
+		{identity, "l.ManagedFields = []metav1.ManagedFieldsEntry{{}}", "l.Spec.HolderIdentity = &id.Pod"},
 	},
-	"CountingValidityFromTheReply": {{identity, "= updated, report, began", "= updated, report, r.Clock.Now()"}},
+	"CountingValidityFromTheReply": {{identity, "id.until = sent.Add", "id.until = id.Clock.Now().Add"}},
 }
 
 var (
-	noDrain          = []edit{{give, "len(running) > 0 {", "len(running) < 0 {"}}
-	admitBeforeSync  = []edit{{holding, "open := h.synced", "open := h.cached"}}
-	noWaitAfterStock = []edit{{guard, "if g.existed && !drainedAndReleased(g.lease) {", "if false {"}}
+	noDrain          = []edit{{"internal/coordinator/drain.go", "len(busy) > 0 {", "len(busy) < 0 {"}, {handover, "a.Cache = a.Cache.Minus(o.ranges)", ""}}
+	admitBeforeSync  = []edit{{core, "a.Admit.Intersect(health.Synced)", "a.Admit"}}
+	noWaitAfterStock = []edit{{"internal/coordinator/guard.go", "if g.existed && !drainedAndReleased(g.lease) {", "if false {"}}
 	evictionsHeard   = []edit{{"internal/shardcache/marker.go", "case m.tombstone != nil:", "case m.tombstone == nil && m.Name != barrierName:\nh.ResourceEventHandler.OnDelete(m)\ncase m.tombstone != nil:"}}
 	noDropMarks      = []edit{{feed, " && !f.position.seen(hash, version)", ""}}
-	noExpiry         = []edit{{"internal/gate/gate.go", "if !now.Before(g.until) {", "if g.until.IsZero() {"}}
+	noExpiry         = []edit{{core, " && e.cfg.Clock.Now().Before(a.until)", ""}, {core, "lapsed := !now.Before(a.Until)\n", "lapsed := a.Until.IsZero()\n"}, {core, "if !next.IsZero() {", "if next.After(now) {"}}
+	staleAdmitted    = []edit{{core, "if lapsed || len(health.Stale) > 0 {", "if lapsed {"}}
+	undecodableOpen  = []edit{{core, ".Minus(health.undecodable)", ""}}
 )
 
 var unitMutants = map[string]mutant{
-	"no drain":            {noDrain, "internal/lease", "TestRandomFaults", "two owners"},
-	"admit before sync":   {admitBeforeSync, "internal/lease", "TestRandomFaults", "stale cache"},
-	"no expiry":           {noExpiry, "internal/lease", "TestRandomFaults", "two owners"},
-	"no wait after stock": {noWaitAfterStock, "internal/lease", "TestBehaviour/RollsIn", "two owners"},
-	"no cancel at expiry": {[]edit{{"internal/gate/gate.go", "g.cancel(hashrange.All(), ErrExpired)", ""}}, "internal/lease", "TestRandomFaults", "two owners"},
-	"timers kept across an outage": {
-		[]edit{{"internal/lease/replica.go", "r.sightings.restart(r.Clock.Now())", ""}}, "internal/lease", "TestBehaviour/Outage", "seed",
+	"no drain":            {noDrain, simulation, "TestRandomFaults$", "two owners"},
+	"admit before sync":   {admitBeforeSync, simulation, "TestRandomFaults$", "stale cache"},
+	"no expiry":           {noExpiry, simulation, "TestRandomFaults$", "two owners"},
+	"expiry by the timer": {[]edit{{core, " && e.cfg.Clock.Now().Before(a.until)", ""}}, simulation, "TestRandomFaults$", "two owners"},
+	"no wait after stock": {noWaitAfterStock, simulation, "TestBehaviour/RollsIn", "two owners"},
+	"no cancel at expiry": {[]edit{{core, "e.cancel(hashrange.All(), ErrExpired)", ""}}, simulation, "TestRandomFaults$", "two owners"},
+	"no Demote at expiry": {[]edit{{core, "if !admitted.Equal(before) {", "if !admitted.Equal(before) && !lapsed {"}}, simulation, "TestRandomFaults$", "promoted"},
+	"skipped keys forgotten": {
+		[]edit{{"internal/engine/subscription.go", "s.listener.Enqueue(key)", "_ = key"}}, simulation, "TestRandomFaults$", "not told",
 	},
-	"evictions heard": {evictionsHeard, "internal/shardcache", "TestEvictionIsNotDeletion", "FAIL"},
-	"no drop marks":   {noDropMarks, "internal/shardcache", "TestGain", "the handler heard"},
+	"evicted before Demote has the keys": {
+		[]edit{{core, "e.assignment = a\n", "e.assignment = a\nfor _, c := range e.caches {\nc.Hold(a.Cache)\n}\n"}}, simulation, "TestRandomFaults$", "wrong demotion",
+	},
+	"stale cache admitted":        {staleAdmitted, simulation, "TestRandomFaults$", "stale cache"},
+	"undecodable object admitted": {undecodableOpen, simulation, "TestUnhealthyCache", "the listener heard"},
+	"timers run in an outage": {
+		[]edit{{"internal/coordinator/contact.go", "return c.Timing.period() * 3 / 2", "return time.Hour"}}, simulation, "TestBehaviour/Outage", "seed",
+	},
+	"timers restart after an error": {
+		[]edit{{membership, "m.contact.noteRenewal()", "m.contact.noteRenewal()\nfor _, o := range m.peers.observations {\nif m.failure != \"\" {\no.changed = m.contact.now()\n}\n}"}},
+		simulation, "TestRandomFaultsThatNeverEnd", "no owner",
+	},
+	"no roll call": {
+		[]edit{{"internal/coordinator/rollcall.go", "return b.report.RollCall == 0 }", "return true }"}}, simulation, "TestEndlessFault/LeaverGives", "still not",
+	},
+	"no probation": {[]edit{{"internal/coordinator/peers.go", "if count == 0 {", "if true {"}}, simulation, "TestEndlessFault/CrashLoop", "a pause"},
+	"restored table followed at once": {
+		[]edit{{handover, "rows.Minus(h.withheld)", "rows"}}, simulation, "TestEndlessFault/RestoredTable", "two owners",
+	},
+	"evictions heard": {evictionsHeard, informer, "TestEvictionIsNotDeletion", "FAIL"},
+	"no drop marks":   {noDropMarks, informer, "TestGain", "the handler heard"},
 	"re-open from the higher version": {
-		[]edit{{position, "lead{p.ranges, p.resume})\n\t\tp.resume = version", "lead{p.ranges, p.resume})"}}, "internal/shardcache", "TestGainBehind", "lower version",
+		[]edit{{position, "lead{p.ranges, p.resume})\n\t\tp.resume = version", "lead{p.ranges, p.resume})"}}, informer, "TestGainBehind", "lower version",
 	},
-	"no barrier": {[]edit{{feed, "if f.barrier(ctx) {", "if true {"}}, "internal/shardcache", "TestSyncedWaits", "Synced()"},
+	"no barrier": {[]edit{{follow, "if f.barrier(ctx) {", "if true {"}}, informer, "TestSyncedWaits", "Synced()"},
+	"a barrier for each name": {
+		[]edit{{sink, "e.barriers == s.barriers", "e.barriers <= s.barriers"}}, informer, "TestRecreatedNames", "passes over the cache",
+	},
+	"no fresh read":    {[]edit{{follow, " || f.lag.fruitless >= maxFruitless", ""}}, informer, "TestWatchesThatBringNothing", "1 lists, want 2"},
+	"no version check": {[]edit{{source, "older(current, seen)", "older(current, current)"}}, informer, "TestVersionThatGoesBackwards", "2 lists, want 3"},
+	"undecodable object swept": {
+		[]edit{{"internal/shardcache/undecodable.go", "cached && e.hash == hash", "cached && false"}}, informer, "TestUndecodable", "the handler heard",
+	},
 	"not held taken for not found": {
-		[]edit{{"internal/shardcache/indexer.go", "x.cfg.Key != hashrange.Namespace {", "true {"}}, "internal/shardcache", "TestHalfRead", "want ErrNotHeld",
+		[]edit{{"internal/shardcache/indexer.go", "x.cfg.Key != hashrange.Namespace {", "true {"}}, informer, "TestHalfRead", "want ErrNotHeld",
 	},
-	"page kept alive": {
-		[]edit{{"internal/shardcache/source.go", "append(kept, detach(obj))", "append(kept, obj)"}}, "internal/shardcache", "TestGivenRange", "still in memory",
-	},
+	"page kept alive": {[]edit{{source, "meta.EachListItemWithAlloc", "meta.EachListItem"}}, informer, "TestGivenRange", "still in memory"},
 }
 
 var endToEndMutants = map[string]mutant{
-	"no drain":            {noDrain, "test/e2e", "TestLongReconcileIsDrained", "overlapped"},
-	"evictions heard":     {evictionsHeard, "test/e2e", "TestReplicasJoinAndLeave/gate_on", "is live, but"},
-	"admit before sync":   {admitBeforeSync, "test/e2e", "TestNewOwnerWaitsForEveryCache", "was reconciled before"},
-	"no drop marks":       {noDropMarks, "test/e2e", "TestRangesChangeUnderChurn", "out of order"},
-	"no expiry":           {noExpiry, "test/e2e", "TestFault/partition", "overlapped"},
-	"no wait after stock": {noWaitAfterStock, "test/e2e", "TestRollInFromStockAndBack", "overlapped"},
+	"no drain":                    {noDrain, endToEnd, "TestLongReconcileIsDrained", "overlapped"},
+	"evictions heard":             {evictionsHeard, endToEnd, "TestReplicasJoinAndLeave/gate_on", "is live, but"},
+	"admit before sync":           {admitBeforeSync, endToEnd, "TestNewOwnerWaitsForEveryCache", "was reconciled before"},
+	"no drop marks":               {noDropMarks, endToEnd, "TestRangesChangeUnderChurn", "out of order"},
+	"no expiry":                   {noExpiry, endToEnd, "TestFault/partition", "overlapped"},
+	"no wait after stock":         {noWaitAfterStock, endToEnd, "TestRollInFromStockAndBack", "overlapped"},
+	"undecodable object admitted": {undecodableOpen, endToEnd, "TestUndecodableObject/gate_on", "on a cache that lacks"},
+	"Leases that the release cannot see": {
+		[]edit{{"internal/table/lease.go", `prefix = "knshard.github.io/"`, `prefix = "v2.knshard.github.io/"`}, {"internal/table/lease.go", `+ ".table"`, `+ ".table2"`}},
+		endToEnd, "TestRollFromTheRelease", "overlapped",
+	},
 	"one election for all selectors": {
-		[]edit{{"internal/shard/election.go", "return name + e.suffix", "return name"}}, "test/e2e", "TestFixedHalves/gate_on", "timed out",
+		[]edit{{"internal/adapter/election.go", "return name + e.suffix", "return name"}}, endToEnd, "TestFixedHalves/gate_on", "timed out",
 	},
 	"fixed mode releases at once": {
-		[]edit{{"internal/shard/election.go", "e.held.Store(lease.Name, lease.Spec)", ""}}, "test/e2e", "TestFixedStandbyWaits", "overlapped",
+		[]edit{{"internal/adapter/election.go", "e.held.Store(lease.Name, lease.Spec)", ""}}, endToEnd, "TestFixedStandbyWaits", "overlapped",
 	},
 }

@@ -62,7 +62,7 @@ func (m mutant) run(t *testing.T) {
 
 func TestProtocolShortcuts(t *testing.T) {
 	for name, edits := range shortcuts {
-		t.Run(name, mutant{edits, "internal/lease", "TestShortcut/^" + name + "$", "two owners"}.run)
+		t.Run(name, mutant{edits, simulation, "TestShortcut/^" + name + "$", "two owners"}.run)
 	}
 }
 

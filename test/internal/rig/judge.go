@@ -136,3 +136,18 @@ func LongestPause(since time.Time, replicas ...*Replica) (longest time.Duration)
 	}
 	return longest
 }
+
+// IdleShare returns the share of the time between from and to for which keys were not being reconciled.
+func IdleShare(keys []string, from, to time.Time, replicas ...*Replica) float64 {
+	runs, window := Runs(replicas...), to.Sub(from)
+	var busy time.Duration
+	for _, key := range keys {
+		// Stock replicas can overlap, which must not count twice.
+		var reached time.Duration
+		for _, run := range runs[key] {
+			start, end := max(run.Start.Sub(from), reached), min(run.End.Sub(from), window)
+			busy, reached = busy+max(end-start, 0), max(reached, end)
+		}
+	}
+	return 1 - busy.Seconds()/(window.Seconds()*float64(len(keys)))
+}

@@ -1,0 +1,80 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package e2e
+
+import (
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/kustomize/api/provider"
+
+	"github.com/knshard/knshard/test/internal/rig"
+	samplev1 "github.com/knshard/knshard/test/sample/apis/sample/v1"
+)
+
+func TestFlowSchemaKeepsLeasesMovingWhenWorkloadsAreShutOut(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{})
+	text, err := os.ReadFile(filepath.Join(rig.Root(), "config", "flowschema.yaml"))
+	rig.Check(t, err)
+	resources, err := provider.NewDefaultDepProvider().GetResourceFactory().SliceFromBytes(text)
+	rig.Check(t, err)
+	apply(c, resources)
+	flow := c.Kube.FlowcontrolV1()
+
+	kubeconfig := c.ServiceAccount("sample")
+	grant(c, "sample", rbacv1.PolicyRule{Verbs: []string{"*"}, APIGroups: []string{"*"}, Resources: []string{"*"}})
+	keys := c.Populate(rig.Tenants(10), 1, rig.Busy)
+	a := c.Leased("a", "--passive", "KUBECONFIG="+kubeconfig)
+	c.WaitResumed(keys, time.Time{}, a)
+
+	// A level with no seats stands for a workload-low that is full.
+	_, err = flow.PriorityLevelConfigurations().Create(t.Context(), &flowcontrolv1.PriorityLevelConfiguration{
+		ObjectMeta: metav1.ObjectMeta{Name: "full"},
+		Spec: flowcontrolv1.PriorityLevelConfigurationSpec{Type: flowcontrolv1.PriorityLevelEnablementLimited, Limited: &flowcontrolv1.LimitedPriorityLevelConfiguration{
+			NominalConcurrencyShares: new(int32(0)), BorrowingLimitPercent: new(int32(0)),
+			LimitResponse: flowcontrolv1.LimitResponse{Type: flowcontrolv1.LimitResponseTypeReject},
+		}},
+	}, metav1.CreateOptions{})
+	rig.Check(t, err)
+	accounts, err := flow.FlowSchemas().Get(t.Context(), "service-accounts", metav1.GetOptions{})
+	rig.Check(t, err)
+	accounts.Annotations[flowcontrolv1.AutoUpdateAnnotationKey], accounts.Spec.PriorityLevelConfiguration.Name = "false", "full"
+	_, err = flow.FlowSchemas().Update(t.Context(), accounts, metav1.UpdateOptions{})
+	rig.Check(t, err)
+
+	cfg, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
+	rig.Check(t, err)
+	client, err := rest.HTTPClientFor(cfg)
+	rig.Check(t, err)
+	answers := func(path string, want int) func() error {
+		return func() error {
+			req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, strings.TrimSuffix(cfg.Host, "/")+path, nil)
+			rig.Check(t, err)
+			resp, err := client.Do(req)
+			if err != nil {
+				return err
+			}
+			defer resp.Body.Close()
+			return equal(resp.StatusCode, want)
+		}
+	}
+	rig.Eventually(t, "the account's other requests are refused", answers("/apis/"+samplev1.SchemeGroupVersion.String()+"/widgets", http.StatusTooManyRequests))
+	rig.Sleep(t, 2*leaseDuration)
+	c.WaitResumed(keys, time.Now(), a)
+	wantUndisturbed(t, a)
+
+	rig.Check(t, flow.FlowSchemas().Delete(t.Context(), "knshard-sample-leases", metav1.DeleteOptions{}))
+	rig.Eventually(t, "without the FlowSchema its Lease requests are refused too",
+		answers("/apis/coordination.k8s.io/v1/namespaces/"+rig.SystemNamespace+"/leases", http.StatusTooManyRequests))
+}
