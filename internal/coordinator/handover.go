@@ -171,8 +171,12 @@ func (h *handover) begin(o *offer) {
 // giveBack offers the rows that have failed to sync for a lease duration, if another replica might do better.
 func (h *handover) giveBack(v *view) {
 	m := h.membership
-	if h.progress.Err == nil || !m.contact.passed(h.pendingFrom+h.Timing.LeaseDuration) ||
-		!slices.ContainsFunc(v.buckets, func(b *bucket) bool { return b != m.own(v) && m.able(b) && m.rollCall.punctual(b) }) {
+	lasted := func(since time.Duration) bool { return m.contact.passed(since + h.Timing.LeaseDuration) }
+	// After a fault of the server, caches recover one by one. That is no cause to move rows.
+	better := func(b *bucket) bool {
+		return b != m.own(v) && m.able(b) && m.rollCall.punctual(b) && lasted(m.peers.of(b).recovered)
+	}
+	if h.progress.Err == nil || !lasted(h.pendingFrom) || !slices.ContainsFunc(v.buckets, better) {
 		return
 	}
 	ranges := h.rows().Minus(h.working())

@@ -32,6 +32,8 @@ type observation struct {
 	report *table.Report
 	// first is when the Lease was first seen, and changed when this version was, by the contact clock.
 	first, changed time.Duration
+	// recovered is when its report last showed a stale cache, by the same clock.
+	recovered time.Duration
 	// changedAt is changed in real time. renewed is set if another version came before.
 	changedAt time.Time
 	renewed   bool
@@ -73,6 +75,9 @@ func (p *peers) note(l *coordinationv1.Lease, report *table.Report) (o *observat
 		same := func(annotation string) bool { return o.lease.Annotations[annotation] == l.Annotations[annotation] }
 		news = table.Holder(o.lease) != table.Holder(l) || !sameState(o.report, report) ||
 			!same(table.TableAnnotation) || !same(table.SettlingAnnotation)
+	}
+	if o.report != nil && len(o.report.Stale) > 0 {
+		o.recovered = p.contact.now()
 	}
 	o.lease, o.report, o.renewed = l, report, known
 	o.changed, o.changedAt = p.contact.now(), p.Clock.Now()

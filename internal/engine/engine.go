@@ -62,7 +62,8 @@ type Engine struct {
 
 type admission struct {
 	ranges hashrange.Set
-	until  time.Time
+	// until is when the timer fires.
+	until time.Time
 }
 
 // New returns an Engine that wants and admits nothing.
@@ -123,7 +124,7 @@ func (e *Engine) Assign(a coordinator.Assignment) coordinator.Progress {
 
 func (e *Engine) replace(a coordinator.Assignment) {
 	old, now := e.assignment, e.cfg.Clock.Now()
-	if !now.Before(old.Until) {
+	if !now.Before(e.admission.Load().until) {
 		// The timer may be late, and listeners must hear of the lapse all the same.
 		e.update()
 	}
@@ -159,7 +160,11 @@ func (e *Engine) update() {
 	if lapsed {
 		e.cancel(hashrange.All(), ErrExpired)
 	}
-	before := e.admission.Swap(&admission{admitted, a.Until}).ranges
+	next := health.turnsStale
+	if !lapsed && (next.IsZero() || a.Until.Before(next)) {
+		next = a.Until
+	}
+	before := e.admission.Swap(&admission{admitted, next}).ranges
 	if !admitted.Equal(before) {
 		for _, s := range e.subscriptions {
 			s.change(admitted)
@@ -168,10 +173,6 @@ func (e *Engine) update() {
 
 	if e.timer != nil {
 		e.timer.Stop()
-	}
-	next := health.turnsStale
-	if !lapsed && (next.IsZero() || a.Until.Before(next)) {
-		next = a.Until
 	}
 	if !next.IsZero() {
 		e.timer = e.cfg.Clock.AfterFunc(next.Sub(now), e.Refresh)

@@ -23,8 +23,8 @@ type cache struct {
 	mostHeld int
 
 	// broken fails reads. failingSince, on the process's clock, is set while the watch fails.
-	slowSync, broken bool
-	failingSince     time.Time
+	slowSync, broken, watchFails bool
+	failingSince                 time.Time
 }
 
 func (c *cache) Hold(ranges hashrange.Set) {
@@ -65,8 +65,9 @@ func (c *cache) Hold(ranges hashrange.Set) {
 
 // failWatch makes the cache stop following the server, or catch up.
 func (c *cache) failWatch(failing bool) {
+	c.watchFails = failing
 	c.p.after(0, func() {
-		if c.failingSince = (time.Time{}); failing {
+		if c.failingSince = (time.Time{}); c.watchFails {
 			c.failingSince = c.p.Now()
 		}
 		c.p.engine.Refresh()

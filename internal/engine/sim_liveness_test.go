@@ -178,12 +178,20 @@ var endlessFaults = map[string]func(*world){
 		w.neverPauses(10 * L)
 	},
 	"RowsStayPutWhenEveryCacheIsStale": func(w *world) {
-		before := w.settled(3)[0].w.table().Epoch
+		w.settled(3)
+		before := w.table().Epoch
 		for _, p := range w.procs {
 			p.failWatch(true)
 		}
 		if w.runFor(5 * L); w.table().Epoch != before || w.procs[0].coordinator.Status().Unowned == 0 {
 			w.failf("rows were handed round, or none counts as unowned")
+		}
+		for _, p := range w.procs {
+			p.failWatch(false)
+			w.runFor(L / 3)
+		}
+		if !w.owned() || w.table().Epoch != before {
+			w.failf("the first to recover was given the others' rows")
 		}
 	},
 	"DeadReplicaExpiresAfterARestore": func(w *world) {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -22,10 +23,14 @@ var (
 // forSeeds runs script with seeds 0 to n-1.
 func forSeeds(t *testing.T, n uint64, script func(*world)) {
 	t.Helper()
+	var failures atomic.Int32
 	try := func(t *testing.T, seed uint64) {
 		t.Helper()
 		if failure := simulate(seed, *onlySeed >= 0, script); failure != "" {
-			t.Fatalf("seed %d (repeat it with -seed=%[1]d) %s", seed, failure)
+			t.Errorf("seed %d (repeat it with -seed=%[1]d) %s", seed, failure)
+			if failures.Add(1) >= 5 {
+				t.FailNow()
+			}
 		}
 	}
 	if *onlySeed >= 0 {

@@ -12,12 +12,12 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 )
 
@@ -47,16 +47,15 @@ func (s *Store) Get(_ context.Context, name string, _ metav1.GetOptions) (*coord
 	return nil, apierrors.NewNotFound(resource, name)
 }
 
-// List implements coordinator.Store. To save time, its items share their maps and
-// pointers with the store: copy one before changing it.
+// List implements coordinator.Store, for a selector that is empty or label=value.
+// To save time, its items share their maps and pointers with the store: copy one
+// before changing it.
 func (s *Store) List(_ context.Context, opts metav1.ListOptions) (*coordinationv1.LeaseList, error) {
-	selector, err := labels.Parse(opts.LabelSelector)
-	if err != nil {
-		return nil, err
-	}
+	// Parsing it in full would take a tenth of the simulation's time.
+	label, value, _ := strings.Cut(opts.LabelSelector, "=")
 	list := &coordinationv1.LeaseList{Items: make([]coordinationv1.Lease, 0, len(s.leases))}
 	for _, name := range slices.Sorted(maps.Keys(s.leases)) {
-		if l := s.leases[name]; selector.Matches(labels.Set(l.Labels)) {
+		if l := s.leases[name]; l.Labels[label] == value {
 			list.Items = append(list.Items, *l)
 		}
 	}

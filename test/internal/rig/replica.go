@@ -227,12 +227,12 @@ func (c *Cluster) Live() []*Replica {
 	return slices.DeleteFunc(slices.Clone(c.Replicas), func(r *Replica) bool { return !r.Running() })
 }
 
-// Excuse drops the last entry for key from the journal of a replica that has
-// exited: the start of a reconcile that ignored its cancelled context.
+// Excuse drops the last start of key from the journal of a replica that has
+// exited: that of a reconcile which ignored its cancelled context.
 func (r *Replica) Excuse(key string) {
 	r.t.Helper()
 	for i, e := range slices.Backward(r.Journal()) {
-		if e.Key == key {
+		if e.Key == key && e.Event == journal.Start {
 			r.entries = slices.Delete(r.entries, i, i+1)
 			return
 		}
