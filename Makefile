@@ -7,10 +7,10 @@ BENCH ?= .
 REPEAT ?= 3
 
 .PHONY: help controlplane test demo demo-tekton lint codegen verify-codegen verify-api \
-	test-alerts test-tekton test-old-server compat mutants fuzz soak bench
+	test-alerts test-tekton test-old-server compat mutants fuzz soak soak-simulation soak-processes bench
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-16s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-17s %s\n", $$1, $$2 }' Makefile
 
 controlplane: ## Build kube-apiserver and etcd, and print their folder
 	@hack/controlplane.sh
@@ -18,7 +18,7 @@ controlplane: ## Build kube-apiserver and etcd, and print their folder
 # Packages run one by one: each end-to-end test has a control plane of its own.
 test: controlplane ## Run the tests, with the race detector
 	go test -race ./...
-	cd test && go test -race -p 1 -parallel 4 -timeout 60m ./...
+	cd test && go test -race -p 1 -parallel 6 -timeout 60m ./...
 
 # It is not run by "go run", which would exit on Ctrl-C before it has cleaned up.
 demo: controlplane ## Scale a sample controller from 1 to 3 to 2 replicas
@@ -63,8 +63,12 @@ fuzz: ## Fuzz the selector parser and the table decoder
 	go test ./internal/table -run '^$$' -fuzz FuzzDecode -fuzztime 1m
 	cd test && go test ./e2e -run '^$$' -fuzz FuzzParserAgreesWithUpstream -fuzztime 1m
 
-soak: controlplane ## Simulate 100,000 seeds, then inject faults into real processes for 20 minutes
-	GOGC=800 go test -timeout 2h ./internal/engine -run TestRandomFaults -seeds 100000
+soak: soak-simulation soak-processes ## Run the next two; with -j2, side by side
+
+soak-simulation: ## Simulate faults with 100,000 seeds
+	GOGC=800 nice go test -timeout 2h ./internal/engine -run TestRandomFaults -seeds 100000
+
+soak-processes: controlplane ## Inject faults into real processes for 20 minutes
 	cd test && go test -v -timeout 1h ./e2e -run TestSoak -soak 20m
 
 # Go numbers a repeated sub-benchmark, which would keep benchstat from grouping the repeats.

@@ -49,7 +49,7 @@ func (g *guard) heldBy(holder string) bool {
 func (g *guard) note(l *coordinationv1.Lease, began, now time.Time) {
 	if l != nil {
 		same := g.lease != nil && g.lease.UID == l.UID
-		if !same || g.lease.ResourceVersion != l.ResourceVersion && !equality.Semantic.DeepEqual(g.lease.Spec, l.Spec) {
+		if !same || !sameVersion(g.lease, l) && !equality.Semantic.DeepEqual(g.lease.Spec, l.Spec) {
 			g.changed, g.renewedAfter = now, g.read
 		}
 		if !same || g.lease.Annotations[table.SettlingAnnotation] != l.Annotations[table.SettlingAnnotation] {

@@ -154,7 +154,7 @@ func (gs *guards) send(g *guard, l *coordinationv1.Lease) {
 		gs.do(func() {
 			g.write.overdue = time.Time{}
 			// A view may have shown this version already, or a later one.
-			if g.lease == base || g.lease != nil && base != nil && g.lease.ResourceVersion == base.ResourceVersion {
+			if g.lease == base || g.lease != nil && base != nil && sameVersion(g.lease, base) {
 				g.read, g.written = began, reader.begun
 				g.note(l, began, gs.Clock.Now())
 			}

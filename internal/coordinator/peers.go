@@ -49,6 +49,11 @@ type crashes struct {
 	last  time.Duration
 }
 
+// sameVersion compares the renew time too, since resource versions repeat after etcd is restored.
+func sameVersion(a, b *coordinationv1.Lease) bool {
+	return a.ResourceVersion == b.ResourceVersion && a.Spec.RenewTime.Equal(b.Spec.RenewTime)
+}
+
 // decode returns l's report. Most renewals repeat the last one.
 func (p *peers) decode(l *coordinationv1.Lease) *table.Report {
 	text, ok := l.Annotations[table.ReportAnnotation]
@@ -69,7 +74,7 @@ func (p *peers) note(l *coordinationv1.Lease, report *table.Report) (o *observat
 	case !known:
 		o, news = &observation{first: p.contact.now()}, true
 		p.observations[l.UID] = o
-	case o.lease.ResourceVersion == l.ResourceVersion:
+	case sameVersion(o.lease, l):
 		return o, false
 	default:
 		same := func(annotation string) bool { return o.lease.Annotations[annotation] == l.Annotations[annotation] }
@@ -149,7 +154,7 @@ func (p *peers) expiry(b *bucket) time.Duration {
 // expired reports whether the very version that the view shows has stood for that long.
 func (p *peers) expired(b *bucket) bool {
 	o := p.of(b)
-	return o.lease.ResourceVersion == b.ResourceVersion && p.contact.passed(o.changed+p.expiry(b))
+	return sameVersion(o.lease, b.Lease) && p.contact.passed(o.changed+p.expiry(b))
 }
 
 // fresh reports whether b may still be admitting keys.
