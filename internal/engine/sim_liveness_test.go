@@ -97,8 +97,9 @@ var endlessFaults = map[string]func(*world){
 		w.recovers(drain + L/4)
 	},
 	"TimingsNearTheirLimitsPauseNobody": func(w *world) {
-		s := [][3]time.Duration{{60, 59, 45}, {15, 14, 11}, {100, 90, 20}}[w.rng.IntN(3)]
-		w.timing = coordinator.Timing{LeaseDuration: s[0] * time.Second, RenewDeadline: s[1] * time.Second, RetryPeriod: s[2] * time.Second, DrainLimit: time.Second}
+		s := [][3]int{{60, 59, 45}, {15, 14, 11}, {100, 90, 20}}[w.rng.IntN(3)]
+		d := func(i int) time.Duration { return time.Duration(s[i]) * time.Second }
+		w.timing = coordinator.Timing{LeaseDuration: d(0), RenewDeadline: d(1), RetryPeriod: d(2), DrainLimit: time.Second}
 		w.wantLog(w.settled(2)[0], "Shortening renew-deadline", 1)
 		w.neverPauses(10 * w.timing.LeaseDuration)
 	},

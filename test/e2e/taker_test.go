@@ -172,8 +172,9 @@ func TestTimingsThatStockAcceptsAreAccepted(t *testing.T) {
 	t.Parallel()
 	c := rig.Start(t, rig.Options{})
 	keys := c.Populate(rig.Tenants(2), 1, rig.Busy)
-	for i, seconds := range [][3]time.Duration{{60, 59, 45}, {15, 14, 11}, {100, 90, 20}, {60, 40, 10}} {
-		c.SetTiming(seconds[0]*time.Second, seconds[1]*time.Second, seconds[2]*time.Second)
+	for i, seconds := range [][3]int{{60, 59, 45}, {15, 14, 11}, {100, 90, 20}, {60, 40, 10}} {
+		d := func(i int) time.Duration { return time.Duration(seconds[i]) * time.Second }
+		c.SetTiming(d(0), d(1), d(2))
 		r := c.Leased(fmt.Sprint("replica-", i), fmt.Sprint("--component=timing-", i), "--passive")
 		r.WaitForLog("Synced rows")
 		c.WaitResumed(keys, time.Time{}, r)
