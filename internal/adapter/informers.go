@@ -70,6 +70,7 @@ func (p *Process) NewInformer(s Source, resync time.Duration) Informer {
 	i := Informer{Source: s}
 	cfg := shardcache.Config{
 		Name: i.Name(), Key: p.Mode.Key, Fixed: p.Mode.Fixed, Resync: resync, Log: p.Log, Changed: p.Engine.Refresh,
+		EndlessWatches: p.Config == nil,
 		List: func(ctx context.Context, r shardcache.Request) (runtime.Object, error) {
 			return s.Client(s.namespace(r)).List(ctx, s.Options(r))
 		},

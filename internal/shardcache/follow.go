@@ -72,7 +72,9 @@ func (f *feed) streamOpened(ctx context.Context, o opening) {
 			f.cfg.Changed()
 		}
 	}
-	s.overdue.Reset(s.length + watchPatience)
+	if s.overdue.Stop(); !f.cfg.EndlessWatches {
+		s.overdue.Reset(s.length + watchPatience)
+	}
 }
 
 // streamEnded is given the error event, or none if the stream was closed.

@@ -48,6 +48,18 @@ func TestQuietCacheIsNeitherFailingNorReadAgain(t *testing.T) {
 	})
 }
 
+func TestFakeClientsWatchIsKept(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t, Config{Key: hashrange.Namespace, Fixed: only("a"), EndlessWatches: true})
+		f.locked(func() { f.watchStalls = true })
+		f.page(10, "")
+		time.Sleep(time.Hour)
+		if f.wantFailing(false); f.count(&f.watches) != 1 {
+			t.Errorf("%d watches, want one", f.count(&f.watches))
+		}
+	})
+}
+
 func TestWatchesThatBringNothingLeadToAFreshRead(t *testing.T) {
 	for name, fault := range map[string]func(f *fixture, on bool){
 		"refused":    func(f *fixture, on bool) { f.watchErr = map[bool]error{true: errors.New("no")}[on] },

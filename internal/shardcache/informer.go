@@ -46,6 +46,9 @@ type Config struct {
 	// Home, if set, is a namespace that is always cached too.
 	Home string
 
+	// EndlessWatches is for fake clients, which ignore a watch's timeout. An open
+	// watch is then never taken for hung.
+	EndlessWatches bool
 	// Support may be nil, and then no selector is sent.
 	Support Support
 	// Log returns the logger, which sharedmain replaces after informers are made.
