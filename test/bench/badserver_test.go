@@ -6,6 +6,7 @@ package bench
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -17,11 +18,13 @@ import (
 	samplev1 "github.com/knshard/knshard/test/sample/apis/sample/v1"
 )
 
-// badRules are the ways in which the proxy misbehaves.
-func badRules() map[string]rig.Rule {
+// badRules are the ways in which the proxy misbehaves. allHung reports whether each request that was to hang has.
+func badRules() (rules map[string]rig.Rule, allHung func() bool) {
+	var hangs []func() bool
 	latency := func() rig.Rule { return rig.Delay(time.Second, 3*time.Second) }
 	hang := func(match func(*http.Request) bool) rig.Rule {
-		rule, _ := rig.HangOnce(match)
+		rule, hung := rig.HangOnce(match)
+		hangs = append(hangs, hung)
 		return rule
 	}
 	write := func(name string) func(*http.Request) bool {
@@ -37,7 +40,7 @@ func badRules() map[string]rig.Rule {
 			hang(func(req *http.Request) bool {
 				return rig.IsWatch(req, "widgets") && req.URL.Query().Has("shardSelector")
 			})),
-	}
+	}, func() bool { return !slices.ContainsFunc(hangs, func(hung func() bool) bool { return !hung() }) }
 }
 
 // BenchmarkBadServer runs three replicas of knshard beside three of stock
@@ -59,7 +62,8 @@ func badServer(b *testing.B, guards int) {
 	bed.defaultTiming(buckets)
 	keys := bed.Populate(rig.Tenants(30), 1, samplev1.WidgetSpec{Work: metav1.Duration{Duration: 2 * time.Second}, Every: metav1.Duration{Duration: time.Millisecond}})
 
-	rules, proxies, groups := badRules(), map[string]*rig.Proxy{}, map[[2]string][]*rig.Replica{}
+	rules, allHung := badRules()
+	proxies, groups := map[string]*rig.Proxy{}, map[[2]string][]*rig.Replica{}
 	for fault := range rules {
 		proxies[fault] = bed.Proxy()
 		for _, variant := range []string{stock, leases} {
@@ -80,7 +84,9 @@ func badServer(b *testing.B, guards int) {
 		proxies[fault].Switch(rule)
 	}
 	began := time.Now()
-	rig.Sleep(b, window)
+	if rig.Sleep(b, window); !allHung() {
+		b.Error("a request that was to hang was never made")
+	}
 	for fault := range rules {
 		f := figures{}
 		for _, variant := range []string{stock, leases} {

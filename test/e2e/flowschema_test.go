@@ -4,6 +4,7 @@
 package e2e
 
 import (
+	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -19,7 +20,6 @@ import (
 	"sigs.k8s.io/kustomize/api/provider"
 
 	"github.com/knshard/knshard/test/internal/rig"
-	samplev1 "github.com/knshard/knshard/test/sample/apis/sample/v1"
 )
 
 func TestFlowSchemaKeepsLeasesMovingWhenWorkloadsAreShutOut(t *testing.T) {
@@ -38,7 +38,8 @@ func TestFlowSchemaKeepsLeasesMovingWhenWorkloadsAreShutOut(t *testing.T) {
 	a := c.Leased("a", "--passive", "KUBECONFIG="+kubeconfig)
 	c.WaitResumed(keys, time.Time{}, a)
 
-	// A level with no seats stands for a workload-low that is full.
+	// A level with no seats runs one request at a time. With that one taken, it
+	// stands for a workload-low that is full.
 	_, err = flow.PriorityLevelConfigurations().Create(t.Context(), &flowcontrolv1.PriorityLevelConfiguration{
 		ObjectMeta: metav1.ObjectMeta{Name: "full"},
 		Spec: flowcontrolv1.PriorityLevelConfigurationSpec{Type: flowcontrolv1.PriorityLevelEnablementLimited, Limited: &flowcontrolv1.LimitedPriorityLevelConfiguration{
@@ -57,24 +58,30 @@ func TestFlowSchemaKeepsLeasesMovingWhenWorkloadsAreShutOut(t *testing.T) {
 	rig.Check(t, err)
 	client, err := rest.HTTPClientFor(cfg)
 	rig.Check(t, err)
-	answers := func(path string, want int) func() error {
-		return func() error {
-			req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, strings.TrimSuffix(cfg.Host, "/")+path, nil)
-			rig.Check(t, err)
-			resp, err := client.Do(req)
-			if err != nil {
-				return err
-			}
-			defer resp.Body.Close()
-			return equal(resp.StatusCode, want)
+	request := func(method, path string, body io.Reader) (status int) {
+		req, _ := http.NewRequestWithContext(t.Context(), method, strings.TrimSuffix(cfg.Host, "/")+path, body)
+		resp, err := client.Do(req)
+		if err != nil {
+			return 0
 		}
+		defer resp.Body.Close()
+		return resp.StatusCode
 	}
-	rig.Eventually(t, "the account's other requests are refused", answers("/apis/"+samplev1.SchemeGroupVersion.String()+"/widgets", http.StatusTooManyRequests))
+	wantRefused := func(what, path string) {
+		rig.Eventually(t, what+" are refused", func() error {
+			// A write whose body has not come takes the seat, if that is free.
+			body, sender := io.Pipe()
+			t.Cleanup(func() { _ = sender.Close() })
+			go request(http.MethodPost, "/api/v1/namespaces/default/configmaps", body)
+			rig.Sleep(t, rig.RetryPeriod)
+			return equal(request(http.MethodGet, path, nil), http.StatusTooManyRequests)
+		})
+	}
+	wantRefused("the account's other requests", "/api/v1/configmaps")
 	rig.Sleep(t, 2*leaseDuration)
 	c.WaitResumed(keys, time.Now(), a)
 	wantUndisturbed(t, a)
 
 	rig.Check(t, flow.FlowSchemas().Delete(t.Context(), "knshard-sample-leases", metav1.DeleteOptions{}))
-	rig.Eventually(t, "without the FlowSchema its Lease requests are refused too",
-		answers("/apis/coordination.k8s.io/v1/namespaces/"+rig.SystemNamespace+"/leases", http.StatusTooManyRequests))
+	wantRefused("without the FlowSchema, its Lease requests", "/apis/coordination.k8s.io/v1/namespaces/"+rig.SystemNamespace+"/leases")
 }
