@@ -27,7 +27,7 @@ var (
 //
 //  1. begin makes an offer, which stops admission of its ranges;
 //  2. offer.drain waits for their reconciles;
-//  3. give has a receiver answer a roll call, evicts, and writes the table.
+//  3. give writes the table, once the receivers have answered a recent roll call.
 type handover struct {
 	*loop
 	local      Local
@@ -63,7 +63,8 @@ func (h *handover) rows() hashrange.Set {
 	return nil
 }
 
-// learn takes in the view v. Before it the view was old, and the replica's bucket was.
+// learn is where a replica finds that it has gained or lost rows. old is the view
+// before v, and was the replica's bucket in it. ended says that this bucket is no more.
 func (h *handover) learn(v, old *view, was types.UID, ended bool) {
 	var before hashrange.Set
 	if old != nil {
