@@ -65,9 +65,10 @@ var shortcuts = map[string]func(*world){
 		w.runFor(time.Second / 2)
 		p[2].cutOff()
 		w.deleteTable()
-		p[1].fault = nil
-		w.runFor(time.Second)
+		// It also misses the time with no table, which a newcomer ends.
 		w.start()
+		w.runFor(100 * time.Millisecond)
+		p[1].fault = nil
 	},
 	"ExtendingValidityWithoutReadingTheTable": func(w *world) {
 		w.settled(2)[1].fault = failingLists

@@ -31,7 +31,7 @@ func (f *fixture) wantFailing(want bool) {
 func (f *fixture) wantLists(want int) {
 	f.t.Helper()
 	if got := f.count(&f.lists); got != want {
-		f.t.Errorf("%d lists, want %d", got, want)
+		f.t.Fatalf("%d lists, want %d", got, want)
 	}
 }
 
@@ -105,9 +105,7 @@ func TestVersionThatGoesBackwardsLeadsToAFreshRead(t *testing.T) {
 		time.Sleep(5 * time.Second)
 		f.locked(func() { f.version = 100; f.watcher.Stop() })
 		f.pass()
-		if f.wantLists(3); f.t.Failed() {
-			return
-		}
+		f.wantLists(3)
 		// An earlier object of the same name is back.
 		restored := object("a", "x", 7)
 		restored.UID = "old"

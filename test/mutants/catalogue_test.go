@@ -117,7 +117,7 @@ var unitMutants = map[string]mutant{
 	"no fresh read":    {[]edit{{follow, " || f.lag.fruitless >= maxFruitless", ""}}, informer, "TestWatchesThatBringNothing", "1 lists, want 2"},
 	"no version check": {[]edit{{source, "older(current, seen)", "older(current, current)"}}, informer, "TestVersionThatGoesBackwards", "2 lists, want 3"},
 	"undecodable object swept": {
-		[]edit{{"internal/shardcache/undecodable.go", "cached && e.hash == hash", "cached && false"}}, informer, "TestUndecodable", "the handler heard",
+		[]edit{{"internal/shardcache/undecodable.go", "e.read = s.reads", "_ = s.reads"}}, informer, "TestUndecodable", "the handler heard",
 	},
 	"not held taken for not found": {
 		[]edit{{"internal/shardcache/indexer.go", "x.cfg.Key != hashrange.Namespace {", "true {"}}, informer, "TestHalfRead", "want ErrNotHeld",
