@@ -88,11 +88,12 @@ func (id *identity) create(report *table.Report) {
 	if !id.reader.free(&id.creation) {
 		return
 	}
+	now := id.Clock.Now()
 	l := &coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{Name: id.name},
-		Spec:       coordinationv1.LeaseSpec{HolderIdentity: new(id.Pod), AcquireTime: new(metav1.NewMicroTime(id.Clock.Now()))},
+		Spec:       coordinationv1.LeaseSpec{HolderIdentity: new(id.Pod), AcquireTime: new(metav1.NewMicroTime(now))},
 	}
-	id.Renewals.Create(id.stamp(l, report), id.reader.begin(&id.creation, "creating Lease "+id.name, nil))
+	id.Renewals.Create(id.stamp(l, report, now), id.reader.begin(&id.creation, "creating Lease "+id.name, nil))
 }
 
 // renewalDue reports whether it is time to renew, or report has news.
@@ -109,7 +110,7 @@ func (id *identity) renew(report *table.Report) {
 	id.notBefore = began.Add(id.Timing.patience())
 	id.reached(id.notBefore)
 	// The UID in the Lease keeps an update from re-creating one that was deleted.
-	id.Renewals.Update(id.stamp(id.lease.DeepCopy(), report), func(l *coordinationv1.Lease, err error) {
+	id.Renewals.Update(id.stamp(id.lease.DeepCopy(), report, began), func(l *coordinationv1.Lease, err error) {
 		id.do(func() {
 			if err != nil && (alone || !raced(err)) {
 				id.Recorder.RenewalFailed()
@@ -130,8 +131,8 @@ func (id *identity) renew(report *table.Report) {
 	})
 }
 
-func (id *identity) stamp(l *coordinationv1.Lease, report *table.Report) *coordinationv1.Lease {
-	now := id.Clock.Now()
+// stamp makes l a renewal. Its time, now, is what identifies it in a view and in a reply.
+func (id *identity) stamp(l *coordinationv1.Lease, report *table.Report, now time.Time) *coordinationv1.Lease {
 	id.sent = append(slices.DeleteFunc(id.sent, func(t time.Time) bool { return now.Sub(t) > id.Timing.validity() }), now)
 	l.Labels = labels.Merge(l.Labels, id.Component.Labels(table.RoleBucket))
 	// One empty entry clears these, which would be a third of every renewal's traffic.

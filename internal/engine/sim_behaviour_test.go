@@ -87,6 +87,18 @@ var behaviours = map[string]func(*world){
 			w.runUntil("all are gone", L, func() bool { return len(w.procs) == 0 })
 		}
 	},
+	"RollCallIsAnsweredThoughListsOvertakeReplies": func(w *world) {
+		w.timing = defaultTiming
+		for range 4 {
+			w.start().fault = func(r request) fate {
+				if r == (request{"update", table.RoleBucket}) {
+					return fate{back: w.between(0, 200*time.Millisecond)}
+				}
+				return fate{}
+			}
+		}
+		w.runUntil("level", 5*time.Second, w.level)
+	},
 	"AHundredRolloutsLeaveNothingBehind": func(w *world) {
 		w.settled(3)
 		for i := range 300 {

@@ -28,6 +28,7 @@ type process struct {
 	w           *world
 	name        string
 	rate        float64
+	ticks       time.Duration
 	engine      *engine.Engine
 	coordinator *coordinator.Coordinator
 	logs        *observer.ObservedLogs
@@ -136,8 +137,10 @@ func (p *process) awake() bool {
 
 var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 
+// Now never gives the same time twice, since time passes within a real step too.
 func (p *process) Now() time.Time {
-	return epoch.Add(time.Duration(float64(p.w.now) * p.rate))
+	p.ticks++
+	return epoch.Add(time.Duration(float64(p.w.now)*p.rate) + p.ticks)
 }
 
 // real converts a duration on the process's clock, and rounds it up.

@@ -101,6 +101,9 @@ var unitMutants = map[string]mutant{
 	"no roll call": {
 		[]edit{{"internal/coordinator/rollcall.go", "return b.report.RollCall == 0 }", "return true }"}}, simulation, "TestEndlessFault/LeaverGives", "still not",
 	},
+	"reply taken for an older renewal's": {
+		[]edit{{identity, "id.lease.DeepCopy(), report, began)", "id.lease.DeepCopy(), report, id.Clock.Now())"}}, simulation, "TestBehaviour/RollCall", "still not",
+	},
 	"no probation": {[]edit{{"internal/coordinator/peers.go", "if count == 0 {", "if true {"}}, simulation, "TestEndlessFault/CrashLoop", "a pause"},
 	"restored table followed at once": {
 		[]edit{{handover, "rows.Minus(h.withheld)", "rows"}}, simulation, "TestEndlessFault/RestoredTable", "two owners",
