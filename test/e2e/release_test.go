@@ -33,9 +33,10 @@ func TestRollFromTheReleaseAndBack(t *testing.T) {
 		r := c.ReplicaOf(program, fmt.Sprint("replica-", len(c.Replicas)), "--leases", arg)
 		rig.Eventually(t, r.Name+" is ready", probe)
 	}
+	// Deferred, so that a wait that times out does not hide an overlap.
+	defer func() { c.CheckSafety(c.Replicas...) }()
 	settle := func() {
 		c.WaitResumed(keys, time.Now(), c.Live()...)
-		c.CheckSafety(c.Replicas...)
 		c.WaitLevel(len(keys), c.Live()...)
 	}
 	for range 3 {
@@ -57,7 +58,6 @@ func TestRollFromTheReleaseAndBack(t *testing.T) {
 		settle()
 	}
 	c.WaitExact(c.Live()...)
-	c.CheckSafety(c.Replicas...)
 	if last := c.ListLeases(table.RoleTable)[0]; last.UID != first.UID {
 		t.Errorf("the table was replaced: %v became %v", first, last)
 	}

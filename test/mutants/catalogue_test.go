@@ -137,7 +137,7 @@ var endToEndMutants = map[string]mutant{
 	"no wait after stock":         {noWaitAfterStock, endToEnd, "TestRollInFromStockAndBack", "overlapped"},
 	"undecodable object admitted": {undecodableOpen, endToEnd, "TestUndecodableObject/gate_on", "on a cache that lacks"},
 	"Leases that the release cannot see": {
-		[]edit{{"internal/table/lease.go", `prefix = "knshard.github.io/"`, `prefix = "v2.knshard.github.io/"`}, {"internal/table/lease.go", `+ ".table"`, `+ ".table2"`}},
+		[]edit{{"internal/table/lease.go", `prefix + "component"`, `prefix + "component2"`}, {"internal/table/lease.go", `+ ".table"`, `+ ".table2"`}},
 		endToEnd, "TestRollFromTheRelease", "overlapped",
 	},
 	"one election for all selectors": {
