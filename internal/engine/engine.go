@@ -66,6 +66,12 @@ type admission struct {
 	until time.Time
 }
 
+// over goes by the clock and not by the timer, which a process that wakes from
+// a freeze may run after its workers.
+func (a *admission) over(c coordinator.Clock) bool {
+	return len(a.ranges) > 0 && !c.Now().Before(a.until)
+}
+
 // New returns an Engine that wants and admits nothing.
 func New(cfg Config) (*Engine, error) {
 	switch {
@@ -124,8 +130,8 @@ func (e *Engine) Assign(a coordinator.Assignment) coordinator.Progress {
 
 func (e *Engine) replace(a coordinator.Assignment) {
 	old, now := e.assignment, e.cfg.Clock.Now()
-	if !now.Before(e.admission.Load().until) {
-		// The timer may be late, and listeners must hear of the lapse all the same.
+	if !now.Before(old.Until) {
+		// The timer may be late, and the lapse must cancel reconciles all the same.
 		e.update()
 	}
 	// A renewal this late ends an outage, in which the caches have backed off.
@@ -164,18 +170,28 @@ func (e *Engine) update() {
 	if !lapsed && (next.IsZero() || a.Until.Before(next)) {
 		next = a.Until
 	}
-	before := e.admission.Swap(&admission{admitted, next}).ranges
-	if !admitted.Equal(before) {
-		for _, s := range e.subscriptions {
-			s.change(admitted)
-		}
-	}
+	e.admit(&admission{admitted, next})
 
 	if e.timer != nil {
 		e.timer.Stop()
 	}
 	if !next.IsZero() {
 		e.timer = e.cfg.Clock.AfterFunc(next.Sub(now), e.Refresh)
+	}
+}
+
+// admit replaces the admission. If the old one is over, keys may have been
+// refused, so listeners hear of the gap even if the new one has the same ranges.
+func (e *Engine) admit(next *admission) {
+	old := e.admission.Swap(next)
+	gap := old.over(e.cfg.Clock)
+	for _, s := range e.subscriptions {
+		if gap {
+			s.change(nil)
+		}
+		if gap || !next.ranges.Equal(old.ranges) {
+			s.change(next.ranges)
+		}
 	}
 }
 
@@ -190,13 +206,17 @@ func (e *Engine) logStale(now coordinator.Progress) {
 	}
 }
 
-// Admitted returns the ranges that are admitted now. It goes by the clock and
-// not by the timer, which a process that wakes from a freeze may run after its workers.
+// Admitted returns the ranges that are admitted now.
 func (e *Engine) Admitted() hashrange.Set {
-	if a := e.admission.Load(); len(a.ranges) > 0 && e.cfg.Clock.Now().Before(a.until) {
+	switch a := e.admission.Load(); {
+	case !a.over(e.cfg.Clock):
 		return a.ranges
+	case a != e.admission.Load():
+		// It may have been replaced in time, and then no listener hears of a gap.
+		return e.Admitted()
+	default:
+		return nil
 	}
-	return nil
 }
 
 // Owns reports whether keys with this hash are this replica's now. It takes no

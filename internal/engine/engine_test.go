@@ -202,6 +202,63 @@ func TestUnhealthyCacheHoldsKeysBack(t *testing.T) {
 	})
 }
 
+// A process that wakes from a freeze can refuse a key, and see admission restored, before its timer fires.
+func TestListenerHearsOfAGapThatTheTimerMissed(t *testing.T) {
+	for name, failing := range map[string]bool{"the assignment runs out": false, "the cache turns stale": true} {
+		t.Run(name, func(t *testing.T) {
+			withFixture(t, func(t *testing.T, f *fixture) {
+				gap, restore := time.Minute, func() { f.assign(low, low) }
+				if failing {
+					f.status.FailingSince, gap, restore = time.Now(), defaultStaleAfter, f.Refresh
+				}
+				f.assign(low, low)
+				f.wantHeard("promote 0-9")
+				f.timer.Stop()
+				time.Sleep(gap)
+				if _, ticket := f.Enter(t.Context(), key, 1); ticket != nil {
+					t.Fatal("a key was admitted in the gap")
+				}
+				f.status.FailingSince = time.Time{}
+				restore()
+				f.wantHeard("demote all", "promote 0-9", "enqueue key")
+			})
+		})
+	}
+}
+
+// interruptingClock runs interrupt once, before it is next read.
+type interruptingClock struct {
+	clock.RealClock
+	interrupt func()
+}
+
+func (c *interruptingClock) Now() time.Time {
+	if interrupt := c.interrupt; interrupt != nil {
+		c.interrupt = nil
+		interrupt()
+	}
+	return time.Now()
+}
+
+// Listeners hear nothing of a renewal that came in time, so a key that was refused across one would be lost.
+func TestRenewalDuringACheckRefusesNoKey(t *testing.T) {
+	withFixture(t, func(t *testing.T, f *fixture) {
+		c := &interruptingClock{}
+		f.cfg.Clock = c
+		f.assign(low, low)
+		f.wantHeard("promote 0-9")
+		time.Sleep(59 * time.Second)
+		c.interrupt = func() {
+			f.assign(low, low)
+			time.Sleep(2 * time.Second)
+		}
+		if !f.Owns(1) {
+			t.Error("a key was refused, although admission never ended")
+		}
+		f.wantHeard()
+	})
+}
+
 func TestCachesRetryAtOnceWhenAnOutageEnds(t *testing.T) {
 	withFixture(t, func(t *testing.T, f *fixture) {
 		f.assign(low, low)

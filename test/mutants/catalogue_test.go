@@ -70,7 +70,7 @@ var (
 	noWaitAfterStock = []edit{{"internal/coordinator/guard.go", "if g.existed && !drainedAndReleased(g.lease) {", "if false {"}}
 	evictionsHeard   = []edit{{"internal/shardcache/marker.go", "case m.tombstone != nil:", "case m.tombstone == nil && m.Name != barrierName:\nh.ResourceEventHandler.OnDelete(m)\ncase m.tombstone != nil:"}}
 	noDropMarks      = []edit{{feed, " && !f.position.seen(hash, version)", ""}}
-	noExpiry         = []edit{{core, " && e.cfg.Clock.Now().Before(a.until)", ""}, {core, "lapsed := !now.Before(a.Until)\n", "lapsed := a.Until.IsZero()\n"}, {core, "if !next.IsZero() {", "if next.After(now) {"}}
+	noExpiry         = []edit{{core, "> 0 && !c.Now().Before(a.until)", "< 0"}, {core, "lapsed := !now.Before(a.Until)\n", "lapsed := a.Until.IsZero()\n"}, {core, "if !next.IsZero() {", "if next.After(now) {"}}
 	staleAdmitted    = []edit{{core, "if lapsed || len(health.Stale) > 0 {", "if lapsed {"}}
 	undecodableOpen  = []edit{{core, ".Minus(health.undecodable)", ""}}
 )
@@ -79,10 +79,16 @@ var unitMutants = map[string]mutant{
 	"no drain":            {noDrain, simulation, "TestRandomFaults$", "two owners"},
 	"admit before sync":   {admitBeforeSync, simulation, "TestRandomFaults$", "stale cache"},
 	"no expiry":           {noExpiry, simulation, "TestRandomFaults$", "two owners"},
-	"expiry by the timer": {[]edit{{core, " && e.cfg.Clock.Now().Before(a.until)", ""}}, simulation, "TestRandomFaults$", "two owners"},
+	"expiry by the timer": {[]edit{{core, "> 0 && !c.Now().Before(a.until)", "< 0"}}, simulation, "TestRandomFaults$", "two owners"},
 	"no wait after stock": {noWaitAfterStock, simulation, "TestBehaviour/RollsIn", "two owners"},
 	"no cancel at expiry": {[]edit{{core, "e.cancel(hashrange.All(), ErrExpired)", ""}}, simulation, "TestRandomFaults$", "two owners"},
-	"no Demote at expiry": {[]edit{{core, "if !admitted.Equal(before) {", "if !admitted.Equal(before) && !lapsed {"}}, simulation, "TestRandomFaults$", "promoted"},
+	"no Demote at expiry": {[]edit{{core, "gap := old.over(e.cfg.Clock)", "gap := false\nif old.over(e.cfg.Clock) {\nreturn\n}"}}, simulation, "TestRandomFaults$", "promoted"},
+	"gap missed by a late timer": {
+		[]edit{{core, "gap := old.over(e.cfg.Clock)", "gap := false"}}, simulation, "TestListenerHearsOfAGap", "the listener heard",
+	},
+	"key refused across a renewal": {
+		[]edit{{core, "case a != e.admission.Load():", "case false:"}}, simulation, "TestRenewalDuringACheck", "a key was refused",
+	},
 	"skipped keys forgotten": {
 		[]edit{{"internal/engine/subscription.go", "s.listener.Enqueue(key)", "_ = key"}}, simulation, "TestRandomFaults$", "not told",
 	},
