@@ -169,10 +169,17 @@ func (h *handover) begin(o *offer) {
 	h.assign()
 }
 
+// leastRecovery is the time that a stale cache gets however short the lease is.
+// A server that has just started tells clients to wait, for 5 s at a time.
+const leastRecovery = 10 * time.Second
+
 // giveBack offers the rows that have failed to sync for a lease duration, if another replica might do better.
 func (h *handover) giveBack(v *view) {
-	m := h.membership
-	lasted := func(since time.Duration) bool { return m.contact.passed(since + h.Timing.LeaseDuration) }
+	m, patience := h.membership, h.Timing.LeaseDuration
+	if len(h.progress.Stale) > 0 {
+		patience = max(patience, leastRecovery)
+	}
+	lasted := func(since time.Duration) bool { return m.contact.passed(since + patience) }
 	// After a fault of the server, caches recover one by one. That is no cause to move rows.
 	better := func(b *bucket) bool {
 		return b != m.own(v) && m.able(b) && m.rollCall.punctual(b) && lasted(m.peers.of(b).recovered)

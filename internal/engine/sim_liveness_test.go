@@ -195,6 +195,16 @@ var endlessFaults = map[string]func(*world){
 			w.failf("the first to recover was given the others' rows")
 		}
 	},
+	"ShortLeaseOutlastsTheWaitThatAServerAsksFor": func(w *world) {
+		w.timing = coordinator.Timing{LeaseDuration: 4 * time.Second, RenewDeadline: 3 * time.Second, RetryPeriod: time.Second, DrainLimit: 2 * time.Second}
+		p := w.settled(2)
+		before := w.table().Epoch
+		p[0].failWatch(true)
+		if w.runFor(9 * time.Second); w.table().Epoch != before {
+			w.failf("rows moved before the cache could retry")
+		}
+		w.recovers(w.timing.LeaseDuration + w.timing.DrainLimit)
+	},
 	"DeadReplicaExpiresAfterARestore": func(w *world) {
 		p := w.settled(3)
 		restore := w.store.BackUp()

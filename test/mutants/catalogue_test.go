@@ -110,6 +110,9 @@ var unitMutants = map[string]mutant{
 	"reply taken for an older renewal's": {
 		[]edit{{identity, "id.lease.DeepCopy(), report, began)", "id.lease.DeepCopy(), report, id.Clock.Now())"}}, simulation, "TestBehaviour/RollCall", "still not",
 	},
+	"no least recovery": {
+		[]edit{{handover, "max(patience, leastRecovery)", "max(patience, 0)"}}, simulation, "TestEndlessFault/ShortLease", "rows moved before",
+	},
 	"no probation": {[]edit{{"internal/coordinator/peers.go", "if count == 0 {", "if true {"}}, simulation, "TestEndlessFault/CrashLoop", "a pause"},
 	"restored table followed at once": {
 		[]edit{{handover, "rows.Minus(h.withheld)", "rows"}}, simulation, "TestEndlessFault/RestoredTable", "two owners",
