@@ -144,9 +144,12 @@ func TestUndecodableObjectStopsOnlyItsNamespace(t *testing.T) {
 
 func watchWithNoHeaders(s *scene) time.Duration {
 	rule, hung := rig.HangOnce(func(req *http.Request) bool { return rig.IsWatch(req, "widgets") })
+	// A second gain would replace the watch that hangs, so it hangs in the last.
+	s.Replicas[2].Stop()
+	s.WaitResumed(s.keys, time.Now(), s.Replicas[:2]...)
+	s.WaitQuiet()
 	s.proxy.Switch(rule)
 	s.Replicas[1].Stop()
-	s.Replicas[2].Stop()
 	took := s.WaitResumed(s.keys, time.Now(), s.victim)
 	rig.Check(s.T, equal(hung(), true))
 	return took
