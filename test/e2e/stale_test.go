@@ -143,15 +143,21 @@ func TestUndecodableObjectStopsOnlyItsNamespace(t *testing.T) {
 }
 
 func watchWithNoHeaders(s *scene) time.Duration {
-	rule, hung := rig.HangOnce(func(req *http.Request) bool { return rig.IsWatch(req, "widgets") })
-	// A second gain would replace the watch that hangs, so it hangs in the last.
 	s.Replicas[2].Stop()
 	s.WaitResumed(s.keys, time.Now(), s.Replicas[:2]...)
 	s.WaitQuiet()
-	s.proxy.Switch(rule)
+	// A gain can replace one watch by another, so all hang until it has been read.
+	s.proxy.Switch(func(w http.ResponseWriter, req *http.Request) bool {
+		return rig.IsWatch(req, "widgets") && rig.Partition(w, req)
+	})
 	s.Replicas[1].Stop()
-	took := s.WaitResumed(s.keys, time.Now(), s.victim)
-	rig.Check(s.T, equal(hung(), true))
+	began := time.Now()
+	rig.Sleep(s.T, leaseDuration)
+	s.proxy.Switch(nil)
+	took := s.WaitResumed(s.keys, began, s.victim)
+	if took < leaseDuration {
+		s.T.Fatalf("the rows were admitted after %v, with no watch open", took)
+	}
 	return took
 }
 
