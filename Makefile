@@ -29,6 +29,9 @@ demo-tekton: controlplane ## Scale Tekton Pipelines while it runs pipelines
 	@cd test && go build -o ../bin/demo ./cmd/demo
 	@exec bin/demo tekton
 
+# The linter finds a cached finding by its file's content, and reports it under
+# the path where it first saw it, which no exclusion matches in another checkout.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache
 lint: ## Run go vet and golangci-lint in every module
 	lint="$$(hack/tool.sh golangci-lint)"; \
 	for module in $(MODULES); do (cd $$module && go vet ./... && "$$lint" run ./...); done
