@@ -31,9 +31,10 @@ demo-tekton: controlplane ## Scale Tekton Pipelines while it runs pipelines
 
 # The linter finds a cached finding by its file's content, and reports it under
 # the path where it first saw it, which no exclusion matches in another checkout.
-lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache
+# So each checkout has a cache of its own.
 lint: ## Run go vet and golangci-lint in every module
 	lint="$$(hack/tool.sh golangci-lint)"; \
+	export GOLANGCI_LINT_CACHE="$$lint-cache$(CURDIR)"; \
 	for module in $(MODULES); do (cd $$module && go vet ./... && "$$lint" run ./...); done
 
 codegen: ## Rewrite the generated code
