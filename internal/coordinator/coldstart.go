@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/knshard/knshard/internal/balance"
+	"github.com/knshard/knshard/internal/hashrange"
 )
 
 const (
@@ -18,8 +19,8 @@ const (
 )
 
 // coldStart is for when no live replica has a row. It waits for replicas that
-// start together, and has the first of them count the objects, so that none has
-// to cache more than its share.
+// start together, and has the first of them count the objects unless an earlier
+// run has, so that none has to cache more than its share.
 type coldStart struct {
 	*loop
 	membership *membership
@@ -49,14 +50,34 @@ func (c *coldStart) gathered(v *view) bool {
 	return c.reached(c.arrivals.last.Add(gatherPeriod)) && !joining || c.reached(c.since.Add(gatherLimit))
 }
 
+// slicesPerTaker is how finely reports must divide the objects for shares to
+// come out about level.
+const slicesPerTaker = 3
+
+// remembered reports whether the last owners of the free rows left reports that
+// are good enough to divide them by. If the objects have changed since, the
+// shares are levelled afterwards.
+func remembered(v *view, free hashrange.Set, takers int) bool {
+	var owners, parts int
+	for _, b := range v.buckets {
+		if share := v.shares[b.UID]; share != nil && b.report != nil {
+			free, parts = free.Minus(share.Intersect(b.report.SyncedRanges())), parts+len(b.report.Load)
+			if b.report.Objects() > 0 {
+				owners++
+			}
+		}
+	}
+	return free.Empty() && (owners == takers || parts >= slicesPerTaker*takers)
+}
+
 // count returns the cluster's objects, or none if they need not or could not
 // be counted. It is never ready while another replica is to do this.
-func (c *coldStart) count(takers []balance.Member) (points balance.Points, ready bool) {
+func (c *coldStart) count(takers []balance.Member, remembered bool) (points balance.Points, ready bool) {
 	// Replicas can disagree on who is first, so in the end any will do.
 	if takers[0].Bucket != c.membership.identity.uid() && !c.reached(c.since.Add(gatherLimit+c.Timing.LeaseDuration)) {
 		return nil, false
 	}
-	if len(takers) == 1 {
+	if len(takers) == 1 || remembered {
 		return nil, true
 	}
 	if c.census == nil {

@@ -91,7 +91,7 @@ func (t *takeover) assign(v *view) {
 	reason := "their replica is gone"
 	if cold {
 		reason = "no replica holds any"
-		counted, ready := t.coldStart.count(takers)
+		counted, ready := t.coldStart.count(takers, remembered(v, free, len(takers)))
 		if !ready {
 			return
 		}
