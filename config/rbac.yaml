@@ -8,7 +8,7 @@ kind: Role
 metadata:
   name: sample
 rules:
-  # All that knshard needs.
+  # All that knshard must have.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, list, watch, create, update, delete]
@@ -40,6 +40,11 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [list, watch, create, delete]
+  # This is for knshard, and optional. On a server that cannot filter by range,
+  # it lets a replica's first read leave out other replicas' namespaces.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -20,6 +20,7 @@ import (
 
 	"github.com/knshard/knshard/internal/balance"
 	"github.com/knshard/knshard/internal/census"
+	"github.com/knshard/knshard/internal/filtering"
 	"github.com/knshard/knshard/internal/hashrange"
 	"github.com/knshard/knshard/internal/metrics"
 	"github.com/knshard/knshard/internal/shardcache"
@@ -54,6 +55,14 @@ func (s Source) namespace(r shardcache.Request) string {
 	return cmp.Or(s.Namespace, r.Namespace)
 }
 
+func (s Source) options(r shardcache.Request) metav1.ListOptions {
+	// A factory that is tied to one namespace has nothing in any other.
+	if s.Namespaced && r.Namespace != "" && s.namespace(r) != r.Namespace {
+		r.Options.FieldSelector = "metadata.namespace=" + r.Namespace
+	}
+	return s.Options(r)
+}
+
 // Informer is a sharded informer and its source.
 type Informer struct {
 	*shardcache.Informer
@@ -72,14 +81,20 @@ func (p *Process) NewInformer(s Source, resync time.Duration) Informer {
 		Name: i.Name(), Key: p.Mode.Key, Fixed: p.Mode.Fixed, Resync: resync, Log: p.Log, Changed: p.Engine.Refresh,
 		EndlessWatches: p.Config == nil,
 		List: func(ctx context.Context, r shardcache.Request) (runtime.Object, error) {
-			return s.Client(s.namespace(r)).List(ctx, s.Options(r))
+			return s.Client(s.namespace(r)).List(ctx, s.options(r))
 		},
 		Watch: func(ctx context.Context, r shardcache.Request) (watch.Interface, error) {
-			return s.Client(s.namespace(r)).Watch(ctx, s.Options(r))
+			return s.Client(s.namespace(r)).Watch(ctx, s.options(r))
 		},
 	}
 	if p.probe != nil {
 		cfg.Support = p.probe
+	}
+	if p.namespaces != nil && s.Namespaced && p.Mode.Key == hashrange.Namespace {
+		// A factory that is tied to one namespace has no use for the names of others.
+		if cfg.Names = &p.names; s.Namespace == "" {
+			cfg.WantNames = p.namespaces.Want
+		}
 	}
 	// In fixed mode a controller need not be wrapped, so nothing would hold back
 	// the keys beside an object that is left out. Its read fails, as under stock.
@@ -88,10 +103,10 @@ func (p *Process) NewInformer(s Source, resync time.Duration) Informer {
 		cfg.Lenient = &shardcache.Lenient{
 			Example: s.Object,
 			List: func(ctx context.Context, r shardcache.Request) (*unstructured.UnstructuredList, error) {
-				return client.Namespace(s.namespace(r)).List(ctx, s.Options(r))
+				return client.Namespace(s.namespace(r)).List(ctx, s.options(r))
 			},
 			Watch: func(ctx context.Context, r shardcache.Request) (watch.Interface, error) {
-				return client.Namespace(s.namespace(r)).Watch(ctx, s.Options(r))
+				return client.Namespace(s.namespace(r)).Watch(ctx, s.options(r))
 			},
 		}
 	}
@@ -137,9 +152,10 @@ func (p *Process) Census(ctx context.Context) (balance.Points, error) {
 }
 
 func (p *Process) snapshot() metrics.Caches {
-	s := metrics.Caches{Fallback: p.fallback(), Stale: p.Engine.Stale(), ByResource: map[string]shardcache.Stats{}}
+	s := metrics.Caches{Fallback: p.fallback(), Stale: p.Engine.Stale(), ByResource: map[string]shardcache.Stats{}, Filtering: map[string]filtering.Mode{}}
 	for _, i := range p.Running() {
 		s.ByResource[i.Name()] = s.ByResource[i.Name()].Plus(i.Stats())
+		s.Filtering[i.Name()] = filtering.Worse(s.Filtering[i.Name()], i.Status().Filtering)
 	}
 	return s
 }

@@ -9,13 +9,16 @@ import (
 	"sync/atomic"
 
 	"go.uber.org/zap"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/injection"
 	"knative.dev/pkg/system"
 
+	"github.com/knshard/knshard/internal/exclusion"
 	"github.com/knshard/knshard/internal/metrics"
 	"github.com/knshard/knshard/internal/probe"
 )
@@ -34,6 +37,7 @@ func withProcess(ctx context.Context, cfg *rest.Config) context.Context {
 	// Fixed mode can run without a system namespace, if it has no election either.
 	namespace := os.Getenv(system.NamespaceEnvKey)
 	p.probe = probe.New(coordinationclient.NewForConfigOrDie(p.OwnConfig()).Leases(namespace))
+	p.namespaces = exclusion.NewWatcher(&p.names, metadata.NewForConfigOrDie(p.OwnConfig()).Resource(corev1.SchemeGroupVersion.WithResource("namespaces")))
 	if !p.Mode.Leased {
 		ctx = withElectionPerSelector(ctx, p, namespace)
 	}
@@ -84,7 +88,8 @@ func (s *serviceInformer) HasSynced() bool {
 	return s.prepared.Load()
 }
 
-// prepareProcess is the Service of both modes: the probe, and the caches' metrics.
+// prepareProcess is the Service of both modes: the probe, the watch of
+// Namespaces, and the caches' metrics.
 func prepareProcess(_ context.Context, p *Process) (func(context.Context), error) {
 	return func(ctx context.Context) {
 		unregister, err := metrics.ObserveCaches(p.snapshot)
@@ -92,6 +97,7 @@ func prepareProcess(_ context.Context, p *Process) (func(context.Context), error
 			p.Log().Errorw("Cannot report metrics", zap.Error(err))
 		}
 		defer unregister()
+		go p.namespaces.Run(ctx, p.Log())
 		p.probe.Run(ctx, p.Log())
 	}, p.check()
 }

@@ -17,6 +17,7 @@ import (
 	"knative.dev/pkg/logging"
 
 	"github.com/knshard/knshard/internal/engine"
+	"github.com/knshard/knshard/internal/exclusion"
 	"github.com/knshard/knshard/internal/hashrange"
 	"github.com/knshard/knshard/internal/probe"
 )
@@ -29,9 +30,11 @@ type Process struct {
 	Config *rest.Config
 
 	whole Types
-	// probe is nil among fake clients.
-	probe *probe.Probe
-	log   atomic.Pointer[zap.SugaredLogger]
+	// probe and namespaces are nil among fake clients.
+	probe      *probe.Probe
+	namespaces *exclusion.Watcher
+	names      exclusion.Names
+	log        atomic.Pointer[zap.SugaredLogger]
 
 	mu        sync.Mutex
 	informers []Informer

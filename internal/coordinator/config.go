@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/knshard/knshard/internal/balance"
+	"github.com/knshard/knshard/internal/filtering"
 	"github.com/knshard/knshard/internal/hashrange"
 	"github.com/knshard/knshard/internal/table"
 )
@@ -109,6 +110,8 @@ type Progress struct {
 	Err error
 	// Undecodable names a few objects that keep their hash from being admitted.
 	Undecodable []string
-	// Fallback is set if the caches filter in the client.
+	// Fallback is set if the server ignores shard selectors.
 	Fallback bool
+	// Filtering is the worst of the caches' modes.
+	Filtering filtering.Mode
 }

@@ -246,6 +246,7 @@ func (c *Coordinator) report() *table.Report {
 		BackingOff:  !c.loop.reached(h.backOffUntil),
 		Waiting:     c.guards.waiting(),
 		Fallback:    h.progress.Fallback,
+		Filtering:   h.progress.Filtering,
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/knshard/knshard/internal/balance"
 	"github.com/knshard/knshard/internal/coordinator"
+	"github.com/knshard/knshard/internal/filtering"
 	"github.com/knshard/knshard/internal/hashrange"
 	"github.com/knshard/knshard/internal/shardcache"
 )
@@ -46,6 +47,7 @@ func (cs caches) health(wanted hashrange.Set, now time.Time, staleAfter time.Dur
 			continue
 		}
 		h.Synced, errs = h.Synced.Intersect(s.Synced), append(errs, s.Err)
+		h.Filtering = filtering.Worse(h.Filtering, s.Filtering)
 		if hashes := s.Undecodable.Hashes.Intersect(wanted); !hashes.Empty() {
 			h.undecodable = h.undecodable.Union(hashes)
 			for _, key := range s.Undecodable.Keys[:min(len(s.Undecodable.Keys), maxUndecodable-len(h.Undecodable))] {

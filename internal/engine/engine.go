@@ -31,7 +31,7 @@ type Config struct {
 	// Fixed are the ranges of fixed mode, which the caches hold by themselves.
 	// Leave it empty in lease mode, and call Join.
 	Fixed hashrange.Set
-	// Fallback reports whether the caches filter in the client. It may be nil.
+	// Fallback reports whether the server ignores shard selectors. It may be nil.
 	Fallback func() bool
 	// Clock times the Assignment, and runs the calls to listeners.
 	Clock coordinator.Clock

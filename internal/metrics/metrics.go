@@ -16,12 +16,14 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 
+	"github.com/knshard/knshard/internal/filtering"
 	"github.com/knshard/knshard/internal/shardcache"
 )
 
 const (
 	resourceKey  = attribute.Key("kn.shard.resource")
 	directionKey = attribute.Key("kn.shard.direction")
+	modeKey      = attribute.Key("kn.shard.mode")
 )
 
 // builder makes instruments, and collects the errors.
@@ -78,6 +80,8 @@ type Caches struct {
 	// Stale names the resources whose caches cannot catch up.
 	Stale      []string
 	ByResource map[string]shardcache.Stats
+	// Filtering has the worst mode among each resource's informers.
+	Filtering map[string]filtering.Mode
 }
 
 // ObserveCaches reports what snapshot returns, until unregister is called.
@@ -86,12 +90,13 @@ func ObserveCaches(snapshot func() Caches) (unregister func(), err error) {
 	objects := b.gauge("kn.shard.objects", "{object}", "Objects in this replica's sharded caches")
 	dropped := b.total("kn.shard.objects.dropped", "{object}", "Objects and events that the server sent and the client filtered out")
 	notHeld := b.total("kn.shard.lookups.not_held", "{lookup}", "Lister calls for a namespace that this replica does not hold")
-	filtering := b.gauge("kn.shard.server.filtering", "{state}", "1 if the API server filters by shard, 0 in fallback")
+	byRange := b.gauge("kn.shard.server.filtering", "{state}", "1 if the API server can filter by range, and 0 if not")
+	modes := b.gauge("kn.shard.filtering", "{state}", "1 for the way in which a resource is filtered: by range, by namespace or in the client")
 	stale := b.gauge("kn.shard.cache.stale", "{state}", "1 if a sharded cache cannot catch up with the API server")
 	undecodable := b.gauge("kn.shard.objects.undecodable", "{object}", "Objects that a sharded cache lacks because they cannot be decoded")
 	return b.observe(func(o metric.Observer) {
 		s := snapshot()
-		o.ObserveInt64(filtering, oneIf(!s.Fallback))
+		o.ObserveInt64(byRange, oneIf(!s.Fallback))
 		for name, stats := range s.ByResource {
 			resource := metric.WithAttributes(resourceKey.String(name))
 			o.ObserveInt64(objects, stats.Objects, resource)
@@ -99,6 +104,9 @@ func ObserveCaches(snapshot func() Caches) (unregister func(), err error) {
 			o.ObserveInt64(notHeld, stats.NotHeld, resource)
 			o.ObserveInt64(undecodable, stats.Undecodable, resource)
 			o.ObserveInt64(stale, oneIf(slices.Contains(s.Stale, name)), resource)
+			for _, mode := range filtering.Modes {
+				o.ObserveInt64(modes, oneIf(mode == s.Filtering[name]), resource, metric.WithAttributes(modeKey.String(string(mode))))
+			}
 		}
 	})
 }

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/knshard/knshard/internal/balance"
+	"github.com/knshard/knshard/internal/filtering"
 	"github.com/knshard/knshard/internal/hashrange"
 	"github.com/knshard/knshard/internal/table"
 )
@@ -62,7 +63,7 @@ func TestStatus(t *testing.T) {
 		case 2:
 			l.Spec.RenewTime.Time = now.Add(-90 * time.Second)
 		case 3:
-			r.Leaving = true
+			r.Leaving, r.Fallback, r.Filtering = true, true, filtering.ByNamespace
 		}
 	}), now)
 	if err != nil {
@@ -71,10 +72,10 @@ func TestStatus(t *testing.T) {
 	const want = `system/app: 300 objects, sharded by namespace, epoch 1
 
 BUCKET         POD   LOAD                        OBJECTS   ROWS   RENEWED   STATE     FILTERING
-app.bucket-0   a     #######.............  33%   100       1      3s ago    Active    server-side
-app.bucket-1   b     ....................   0%   0         1      3s ago    Syncing   fallback
-app.bucket-2   c     #######.............  33%   100       1      90s ago   Expired   server-side
-app.bucket-3   d     #######.............  33%   100       1      3s ago    Leaving   server-side
+app.bucket-0   a     #######.............  33%   100       1      3s ago    Active    range
+app.bucket-1   b     ....................   0%   0         1      3s ago    Syncing   client
+app.bucket-2   c     #######.............  33%   100       1      90s ago   Expired   range
+app.bucket-3   d     #######.............  33%   100       1      3s ago    Leaving   namespace
 
 Unowned: [0x8000000000000000, 0xc000000000000000): c has stopped renewing
 Moving: [0x4000000000000000, 0x8000000000000000): b is reading it

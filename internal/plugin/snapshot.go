@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 
+	"github.com/knshard/knshard/internal/filtering"
 	"github.com/knshard/knshard/internal/hashrange"
 	"github.com/knshard/knshard/internal/table"
 )
@@ -58,6 +59,7 @@ type replica struct {
 	Rows             []string    `json:"rows"`
 	Renewed          metav1.Time `json:"renewed"`
 	Filtering        string      `json:"filtering"`
+	FilteringMode    string      `json:"filteringMode"`
 	LargestNamespace string      `json:"largestNamespace,omitempty"`
 	Largest          int         `json:"largest,omitempty"`
 	Stale            []string    `json:"stale,omitempty"`
@@ -168,9 +170,12 @@ func newReplica(l *coordinationv1.Lease, share hashrange.Set, now time.Time) rep
 		for _, object := range report.Undecodable {
 			r.Undecodable = append(r.Undecodable, printable(object))
 		}
+		// The first release has only two modes, which the flag tells apart.
+		implied := filtering.ByRange
 		if report.Fallback {
-			r.Filtering = "fallback"
+			r.Filtering, implied = "fallback", filtering.InClient
 		}
+		r.FilteringMode = printable(string(cmp.Or(report.Filtering, implied)))
 	}
 	switch age := now.Sub(r.Renewed.Time); {
 	case r.Pod == "":

@@ -73,7 +73,7 @@ func (a *app) follow(ctx context.Context, first *snapshot) error {
 func (s *snapshot) digest() string {
 	text := fmt.Sprint(s.Epoch, s.Unowned, s.Moving)
 	for _, r := range s.Replicas {
-		text += fmt.Sprintln(r.Bucket, r.State, r.Objects, r.Filtering, r.Undecodable)
+		text += fmt.Sprintln(r.Bucket, r.State, r.Objects, r.Filtering, r.FilteringMode, r.Undecodable)
 	}
 	return text
 }
@@ -108,7 +108,7 @@ func (s *snapshot) print(w io.Writer, wide bool) {
 		if r.LargestNamespace != "" {
 			largest = fmt.Sprintf("%s (%d)", r.LargestNamespace, r.Largest)
 		}
-		cells := []string{r.Bucket, r.Pod, bar(r.Objects, total), strconv.Itoa(r.Objects), strconv.Itoa(len(r.Rows)), renewed, r.State, r.Filtering}
+		cells := []string{r.Bucket, r.Pod, bar(r.Objects, total), strconv.Itoa(r.Objects), strconv.Itoa(len(r.Rows)), renewed, r.State, r.FilteringMode}
 		if wide {
 			cells = append(cells, largest, strings.Join(r.Rows, " "))
 		}

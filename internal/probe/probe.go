@@ -19,6 +19,7 @@ import (
 
 	"go.uber.org/zap"
 	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/knshard/knshard/internal/hashrange"
@@ -115,7 +116,7 @@ func (p *Probe) attempt(ctx context.Context, log *zap.SugaredLogger, previous er
 		FieldSelector: "metadata.name=knshard-probe",
 		ShardSelector: hashrange.Selector{Key: hashrange.UID, Ranges: hashrange.All()}.String(),
 	})
-	if err != nil {
+	if err != nil && !apierrors.IsBadRequest(err) {
 		if previous == nil && ctx.Err() == nil {
 			log.Warnw("Cannot list Leases to learn whether the API server filters by shard; retrying, and filtering in the client meanwhile",
 				zap.Error(err))
@@ -123,13 +124,13 @@ func (p *Probe) attempt(ctx context.Context, log *zap.SugaredLogger, previous er
 		return err
 	}
 
-	fallback := list.ShardInfo == nil
+	fallback := err != nil || list.ShardInfo == nil
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {
 	case p.known && p.fallback == fallback:
 	case fallback:
-		log.Info("Filtering in the client (fallback): the API server ignores shard selectors; its feature gate is ShardedListAndWatch")
+		log.Info("Filtering by namespace where the shard key allows, and otherwise in the client: the API server does not honour shard selectors; its feature gate is ShardedListAndWatch")
 	default:
 		log.Info("Filtering on the server: the API server honours shard selectors")
 	}

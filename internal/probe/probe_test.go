@@ -74,7 +74,7 @@ func TestProbeFollowsTheServer(t *testing.T) {
 		for _, entry := range logs.All() {
 			got = append(got, entry.Message[:18])
 		}
-		want := []string{"Cannot list Leases", "Filtering in the c", "Filtering on the s", "Filtering in the c"}
+		want := []string{"Cannot list Leases", "Filtering by names", "Filtering on the s", "Filtering by names"}
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("log lines (-want +got):\n%s", diff)
 		}

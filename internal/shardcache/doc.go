@@ -13,6 +13,8 @@
 // would report every evicted object as deleted.
 //
 //	source    makes the requests, and filters what comes back
+//	scope     narrows a request: by range, by excluding namespaces, or not at all
+//	limits    say which selectors get through; blame.go finds that out
 //	position  says from which version each range is watched
 //	stream    is one watch request; follow.go decides what its end means
 //	sink      sends events to the Reflector, and records them in the ledger
@@ -31,5 +33,7 @@
 // ending on time, however quiet the cluster is. After anything else the feed is
 // behind until it has such proof again.
 //
-// Selectors only save traffic. Whatever arrives is filtered here too.
+// Selectors only save traffic. Whatever arrives is filtered here too, and a
+// selector that is refused is shrunk or dropped. A request never excludes a
+// namespace in its own ranges, and every gain opens a new watch.
 package shardcache

@@ -13,7 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/util/flowcontrol"
 
+	"github.com/knshard/knshard/internal/filtering"
 	"github.com/knshard/knshard/internal/hashrange"
 )
 
@@ -21,7 +23,7 @@ import (
 // the ledger, its state belongs to the goroutine in run.
 type feed struct {
 	sink
-	source  source
+	source  *source
 	onError func(context.Context, error)
 	running sync.WaitGroup
 
@@ -37,6 +39,11 @@ type feed struct {
 	lastWarning           time.Time
 	// lenientUntil is when to go back to typed watches.
 	lenientUntil time.Time
+	// supported and mode are the probe's answer and the source's, as of the last plan.
+	supported bool
+	mode      filtering.Mode
+	// reopens limits how often a watch is cut short to exclude more.
+	reopens flowcontrol.PassiveRateLimiter
 }
 
 // read is a list in progress.
@@ -51,22 +58,40 @@ type read struct {
 }
 
 func newFeed(cfg *Config) *feed {
+	progress := newProgress(cfg.always())
 	return &feed{
 		sink: sink{
-			cfg: cfg, events: make(chan watch.Event), ledger: newLedger(cfg.Key), progress: newProgress(cfg.always()),
+			cfg: cfg, events: make(chan watch.Event), ledger: newLedger(cfg.Key), progress: progress,
 			undecodable: map[types.NamespacedName]entry{},
 		},
-		source: source{cfg: cfg},
+		source:    newSource(cfg, progress.changed),
+		supported: true,
+		reopens:   flowcontrol.NewTokenBucketPassiveRateLimiter(reopensPerSecond, reopenBurst),
 	}
 }
 
 func (f *feed) run(ctx context.Context) {
 	defer f.closeStream()
 	for ctx.Err() == nil {
-		_, supportChanged := f.source.filters()
+		supportChanged := f.followMode()
 		f.plan(ctx)
 		f.await(ctx, supportChanged)
 	}
+}
+
+// followMode notes how requests are to be narrowed, and returns the probe's signal of a change.
+func (f *feed) followMode() (supportChanged <-chan struct{}) {
+	supported, supportChanged := f.source.filters()
+	if supported != f.supported {
+		f.supported = supported
+		f.source.limits.forgetShard()
+	}
+	if mode := f.source.mode(); mode != f.mode {
+		f.mode = mode
+		f.source.wantNames()
+		f.cfg.Changed()
+	}
+	return supportChanged
 }
 
 // plan starts whatever is missing: an eviction, a read, a watch.
@@ -81,6 +106,7 @@ func (f *feed) plan(ctx context.Context) {
 
 	if lost := f.cached.Minus(wanted); !lost.Empty() {
 		f.progress.narrow(wanted)
+		f.noteCached()
 		f.evict(ctx, lost)
 	}
 	if f.cached = wanted; wanted.Empty() {
@@ -98,11 +124,11 @@ func (f *feed) plan(ctx context.Context) {
 	}
 
 	watched := f.position.ranges
-	if f.stream != nil && (watched.Empty() || f.stream.sent != f.source.scope(watched)) {
+	if s := f.stream; s != nil && (watched.Empty() || s.sent.method != f.source.method(watched) || s.sent.excludes && !s.ranges.Equal(watched)) {
 		f.closeStream()
 	}
 	if f.stream != nil {
-		// In fallback one watch serves any ranges.
+		// A watch with no selector serves any ranges.
 		f.stream.ranges = watched
 	} else if !watched.Empty() && f.watchRetry.due == nil {
 		f.openStream(ctx)
@@ -128,11 +154,14 @@ func (f *feed) await(ctx context.Context, supportChanged <-chan struct{}) {
 	for {
 		select {
 		case event, open := <-events:
-			if open && event.Type != watch.Error {
-				f.forward(ctx, event)
+			switch {
+			case !open || event.Type == watch.Error:
+				f.streamEnded(ctx, event)
+			case f.forward(ctx, event) || !f.couldExcludeMore():
 				continue
+			default:
+				f.closeStream()
 			}
-			f.streamEnded(ctx, event)
 		case page, open := <-pages:
 			if open {
 				f.fill(ctx, page, f.read.ranges)
@@ -155,27 +184,35 @@ func (f *feed) await(ctx context.Context, supportChanged <-chan struct{}) {
 	}
 }
 
-func (f *feed) forward(ctx context.Context, event watch.Event) {
+// forward reports whether the event was one that the watch had asked for.
+func (f *feed) forward(ctx context.Context, event watch.Event) (wanted bool) {
 	if raw, lenient := event.Object.(*unstructured.Unstructured); lenient && f.cfg.Lenient != nil {
 		event.Object = f.cfg.Lenient.decode(raw)
 	}
 	obj, ok := event.Object.(metav1.Object)
 	if !ok {
-		return
+		return true
 	}
 	if _, undecodable := obj.(*placeholder); undecodable {
 		f.lenientUntil = time.Now().Add(lenientPeriod)
 	}
-	version := obj.GetResourceVersion()
-	if event.Type == watch.Bookmark {
+	version, wanted := obj.GetResourceVersion(), true
+	switch hash := f.cfg.Key.Hash(obj); {
+	case event.Type == watch.Bookmark:
 		f.send(ctx, event)
-	} else if hash := f.cfg.Key.Hash(obj); f.source.keep(hash, f.stream.ranges, f.stream.sent) &&
-		f.position.ranges.Has(hash) && !f.position.seen(hash, version) {
+	case !f.stream.ranges.Has(hash):
+		wanted = false
+		f.dropEvent(obj.GetNamespace())
+	case f.position.ranges.Has(hash) && !f.position.seen(hash, version):
 		f.apply(ctx, event, obj, hash)
 	}
 	f.position.advance(version)
-	f.stream.heard = true
+	if !f.stream.heard {
+		f.stream.heard = true
+		f.source.acquit(watching)
+	}
 	f.caughtUp()
+	return wanted
 }
 
 func (f *feed) beginRead(ctx context.Context, ranges hashrange.Set) {
@@ -183,6 +220,7 @@ func (f *feed) beginRead(ctx context.Context, ranges hashrange.Set) {
 	r := &read{ranges: ranges, cancel: cancel, pages: make(chan []runtime.Object)}
 	f.read = r
 	f.reads++
+	f.noteCached()
 	f.running.Go(func() {
 		defer close(r.pages)
 		defer cancel()

@@ -58,12 +58,16 @@ func (f *feed) caughtUp() {
 
 // streamOpened announces the ranges that were waiting for a watch.
 func (f *feed) streamOpened(ctx context.Context, o opening) {
-	if o.err != nil {
+	switch {
+	case o.refused:
+		f.closeStream()
+		return
+	case o.err != nil:
 		f.watchFailed(ctx, o.err)
 		return
 	}
 	s := f.stream
-	s.events, s.began = o.events, o.asked
+	s.events, s.began, s.settled = o.events, o.asked, settled(o.asked)
 	if !f.unannounced.Empty() {
 		f.version = f.position.resume
 		if f.barrier(ctx) {
@@ -89,7 +93,8 @@ func (f *feed) streamEnded(ctx context.Context, last watch.Event) {
 			f.lenientUntil = time.Now().Add(lenientPeriod)
 		}
 		f.watchFailed(ctx, fmt.Errorf("watching %s: %w", f.cfg.Name, err))
-	case lasted >= s.length*4/5: // The server's clock may be faster.
+	case onTime(lasted, s.length):
+		f.source.acquit(watching)
 		f.closeStream()
 		f.caughtUp()
 		f.watchRetry.reset()
@@ -106,19 +111,26 @@ func (f *feed) streamOverdue(ctx context.Context) {
 	f.watchFailed(ctx, fmt.Errorf("watching %s: the request hung, and was given up after %v", f.cfg.Name, time.Since(f.stream.began).Round(time.Second)))
 }
 
+// expired reports whether the server lacks the version that a request named.
+func expired(err error) bool {
+	return apierrors.IsResourceExpired(err) || apierrors.IsGone(err) || apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge)
+}
+
 func (f *feed) watchFailed(ctx context.Context, err error) {
+	if s := f.stream; !s.heard {
+		f.running.Go(func() { f.source.blame(ctx, watching, s.sent, err) })
+	}
 	f.closeStream()
 	f.fallBehind()
 	f.watchRetry.start()
 	// The next server may not be the same kind as the last.
 	f.source.doubt()
 	f.lag.fruitless++
-	expired := apierrors.IsResourceExpired(err) || apierrors.IsGone(err) || apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge)
-	if expired || errors.Is(err, errRewound) || f.lag.fruitless >= maxFruitless {
+	if expired(err) || errors.Is(err, errRewound) || f.lag.fruitless >= maxFruitless {
 		f.relist()
 	}
 	// Like a Reflector, it keeps quiet about what is routine, until that repeats.
-	f.fail(ctx, err, f.lag.failures == 0 && (expired || errors.Is(err, io.ErrUnexpectedEOF)))
+	f.fail(ctx, err, f.lag.failures == 0 && (expired(err) || errors.Is(err, io.ErrUnexpectedEOF)))
 }
 
 // relist forgets the position, so that every wanted range is read again. The

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/knshard/knshard/internal/exclusion"
 	"github.com/knshard/knshard/internal/hashrange"
 )
 
@@ -49,8 +50,13 @@ type Config struct {
 	// EndlessWatches is for fake clients, which ignore a watch's timeout. An open
 	// watch is then never taken for hung.
 	EndlessWatches bool
-	// Support may be nil, and then no selector is sent.
+	// Support may be nil, and then no shard selector is sent.
 	Support Support
+	// Names, if set, lets requests exclude other ranges' namespaces where no shard
+	// selector works. Set it only for a namespaced type under the namespace key.
+	Names *exclusion.Names
+	// WantNames, if set, is exclusion.Watcher's Want.
+	WantNames func() <-chan struct{}
 	// Log returns the logger, which sharedmain replaces after informers are made.
 	Log func() *zap.SugaredLogger
 	// Changed, if set, is called when Status may have a new answer. No lock is held.
@@ -110,7 +116,7 @@ func (i *Informer) Retry() {
 // Status says how far the cache can be relied on.
 func (i *Informer) Status() Status {
 	s := i.feed.progress.status()
-	s.Name, s.Started = i.feed.cfg.Name, i.started.Load()
+	s.Name, s.Started, s.Filtering = i.feed.cfg.Name, i.started.Load(), i.feed.source.mode()
 	return s
 }
 

@@ -260,8 +260,8 @@ func TestGivenRangeIsFreed(t *testing.T) {
 }
 
 func TestFilterDoesNotAllocate(t *testing.T) {
-	f := newFeed(&Config{Key: hashrange.UID, Support: supported{}})
-	f.stream = &stream{ranges: only("a"), sent: scope{shard: "selector"}}
+	f := newFeed(&Config{Key: hashrange.UID, Support: support(true)})
+	f.stream = &stream{ranges: only("a"), sent: scope{method: method{shard: "selector"}}}
 	event := watch.Event{Type: watch.Added, Object: new(object("b", "x", 1))}
 	if n := testing.AllocsPerRun(100, func() { f.forward(t.Context(), event) }); n != 0 || f.source.dropped.Load() == 0 {
 		t.Errorf("%v allocations for %d dropped events, want none", n, f.source.dropped.Load())

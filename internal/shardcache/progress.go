@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/knshard/knshard/internal/filtering"
 	"github.com/knshard/knshard/internal/hashrange"
 	"github.com/knshard/knshard/internal/wake"
 )
@@ -29,6 +30,8 @@ type Status struct {
 	// Undecodable are the objects that exist, and are missing from the cache or
 	// out of date in it, because their Go type cannot hold them.
 	Undecodable Undecodable
+	// Filtering is how other ranges are kept out.
+	Filtering filtering.Mode
 }
 
 // progress is what passes between the feed and other goroutines: the ranges

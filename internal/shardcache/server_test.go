@@ -15,6 +15,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -34,6 +35,7 @@ type fixture struct {
 	t      *testing.T
 	lister corelisters.ConfigMapLister
 	pages  chan page
+	logs   *observer.ObservedLogs
 
 	mu             sync.Mutex
 	lists, watches []Request
@@ -44,6 +46,8 @@ type fixture struct {
 	watcher                 *watch.RaceFreeFakeWatcher
 	watchErr                error
 	heard                   []string
+	// refuse, if set, may fail any request.
+	refuse func(Request) error
 }
 
 type page struct {
@@ -51,23 +55,38 @@ type page struct {
 	err  error
 }
 
-type supported struct{}
+// support is a probe with a fixed answer.
+type support bool
 
-func (supported) Tried() <-chan struct{}           { c := make(chan struct{}); close(c); return c }
-func (supported) Filters() (bool, <-chan struct{}) { return true, nil }
-func (supported) Doubt()                           {}
+func (support) Tried() <-chan struct{}             { c := make(chan struct{}); close(c); return c }
+func (s support) Filters() (bool, <-chan struct{}) { return bool(s), nil }
+func (support) Doubt()                             {}
+
+// refusal needs the lock.
+func (f *fixture) refusal(r Request) error {
+	if f.refuse == nil {
+		return nil
+	}
+	return f.refuse(r)
+}
 
 func newFixture(t *testing.T, cfg Config, prepare ...func(*Informer)) *fixture {
 	f := &fixture{t: t, pages: make(chan page)}
-	cfg.Name, cfg.Support, cfg.Log = "configmaps", supported{}, zap.NewNop().Sugar
-	cfg.List = func(ctx context.Context, r Request) (list runtime.Object, _ error) {
-		if r.Options.FieldSelector == noObject {
+	core, logs := observer.New(zap.WarnLevel)
+	cfg.Name, cfg.Log, f.logs = "configmaps", zap.New(core).Sugar, logs
+	if cfg.Support == nil {
+		cfg.Support = support(true)
+	}
+	cfg.List = func(ctx context.Context, r Request) (list runtime.Object, err error) {
+		if r.Options.Limit == 1 { // It asks only for the version.
 			f.locked(func() {
-				list = &corev1.ConfigMapList{ListMeta: metav1.ListMeta{ResourceVersion: strconv.Itoa(f.version)}}
+				list, err = &corev1.ConfigMapList{ListMeta: metav1.ListMeta{ResourceVersion: strconv.Itoa(f.version)}}, f.refusal(r)
 			})
-			return list, nil
+			return list, err
 		}
-		f.locked(func() { f.lists = append(f.lists, r) })
+		if f.locked(func() { f.lists, err = append(f.lists, r), f.refusal(r) }); err != nil {
+			return nil, err
+		}
 		select {
 		case p := <-f.pages:
 			return p.list, p.err
@@ -78,10 +97,15 @@ func newFixture(t *testing.T, cfg Config, prepare ...func(*Informer)) *fixture {
 	cfg.Watch = func(ctx context.Context, r Request) (w watch.Interface, err error) {
 		var hangs bool
 		f.locked(func() {
-			f.watches, f.watcher = append(f.watches, r), watch.NewRaceFreeFake()
-			w, err, hangs = f.watcher, f.watchErr, f.watchHangs
+			fake, length := watch.NewRaceFreeFake(), time.Duration(*r.Options.TimeoutSeconds)*time.Second
+			if length != controlWatch {
+				f.watches, f.watcher = append(f.watches, r), fake
+			}
+			if w, err, hangs = fake, f.watchErr, f.watchHangs; err == nil {
+				err = f.refusal(r)
+			}
 			if !f.watchStalls {
-				timeout := time.AfterFunc(time.Duration(*r.Options.TimeoutSeconds)*time.Second, w.Stop)
+				timeout := time.AfterFunc(length, w.Stop)
 				context.AfterFunc(ctx, func() { timeout.Stop() })
 			}
 		})

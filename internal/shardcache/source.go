@@ -18,16 +18,14 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"github.com/knshard/knshard/internal/exclusion"
 	"github.com/knshard/knshard/internal/hashrange"
 	"github.com/knshard/knshard/internal/paging"
+	"github.com/knshard/knshard/internal/wake"
 )
 
-const (
-	// maxPage bounds the objects of other shards that a read holds at one time.
-	maxPage = 10_000
-	// noObject is a field selector for requests that are made for their metadata alone.
-	noObject = "metadata.name=knshard-probe"
-)
+// maxPage bounds the objects of other shards that a read holds at one time.
+const maxPage = 10_000
 
 // Request is one list or watch.
 type Request struct {
@@ -41,87 +39,72 @@ type Request struct {
 
 // source makes the requests, and filters what comes back.
 type source struct {
-	cfg     *Config
+	cfg *Config
+	// chooser is nil unless namespaces can be excluded.
+	chooser *exclusion.Chooser
+	limits  limits
+	strikes [verbs]atomic.Int32
 	dropped atomic.Int64
 	// unpaged is set from when a continue token expires until a read has ended.
 	unpaged atomic.Bool
 }
 
-// scope is how a request is narrowed. It is only an optimisation.
-type scope struct {
-	shard, namespace string
-}
-
-func (s scope) request(opts metav1.ListOptions) Request {
-	// Without the namespace's own path, a server can lose every page but the
-	// first. The field selector is for a factory that is tied to another namespace.
-	if s.namespace != "" {
-		opts.FieldSelector = "metadata.namespace=" + s.namespace
+// newSource raises changed when requests are to be narrowed in another way.
+func newSource(cfg *Config, changed wake.Signal) *source {
+	s := &source{cfg: cfg, limits: limits{cfg: cfg, changed: changed, size: exclusion.MaxSize}}
+	if cfg.Names != nil {
+		s.chooser = exclusion.NewChooser(cfg.Names)
 	}
-	return Request{Namespace: s.namespace, ShardSelector: s.shard, Options: opts}
-}
-
-// scope needs ranges that are not empty, since no selector means everything.
-func (s *source) scope(ranges hashrange.Set) scope {
-	if s.cfg.Home != "" && ranges.Equal(hashrange.Only(s.cfg.Home)) {
-		// This also works in fallback, where it spares every new replica a full list.
-		return scope{namespace: s.cfg.Home}
-	}
-	if filters, _ := s.filters(); !filters || ranges.Equal(hashrange.All()) {
-		return scope{}
-	}
-	selector := hashrange.Selector{Key: s.cfg.Key, Ranges: ranges}.String()
-	if len(selector) > hashrange.MaxSelectorLength {
-		return scope{}
-	}
-	return scope{shard: selector}
-}
-
-func (s *source) filters() (bool, <-chan struct{}) {
-	if s.cfg.Support == nil {
-		return false, nil
-	}
-	return s.cfg.Support.Filters()
-}
-
-func (s *source) doubt() {
-	if s.cfg.Support != nil {
-		s.cfg.Support.Doubt()
-	}
-}
-
-// keep is the client-side filter for a request that asked for ranges.
-func (s *source) keep(hash uint64, ranges hashrange.Set, sent scope) bool {
-	if ranges.Has(hash) {
-		return true
-	}
-	s.dropped.Add(1)
-	if sent.shard != "" {
-		s.doubt()
-	}
-	return false
+	return s
 }
 
 // read lists ranges consistently, and returns the list's version. It holds one
 // page of unwanted objects at a time.
 func (s *source) read(ctx context.Context, ranges hashrange.Set, deliver func([]runtime.Object)) (string, error) {
-	sent := s.scope(ranges)
-	pager := paging.Pager{MaxPage: maxPage, Unpaged: s.unpaged.Load(), List: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
-		return s.list(ctx, sent.request(opts))
+	if names := s.wantNames(); names != nil && s.method(ranges).excludes {
+		select {
+		case <-names:
+		case <-ctx.Done():
+		}
+	}
+	// A continue token does not bind the selector, so each page can have its own.
+	var sent scope
+	pager := paging.Pager{MaxPage: maxPage, Unpaged: s.unpaged.Load(), List: func(request context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+		for {
+			sent = s.scope(listing, ranges)
+			page, err := s.list(request, sent.request(opts))
+			if err == nil {
+				s.acquit(listing)
+			}
+			if err == nil || unreadable(err) || !s.blame(ctx, listing, sent, err) || request.Err() != nil {
+				return page, err
+			}
+		}
 	}}
+	others := map[string]int{}
 	version, err := pager.Each(ctx, func(page runtime.Object) (int, error) {
 		var kept []runtime.Object
 		// A pointer into the page's array would keep every item alive, those of other shards included.
 		err := meta.EachListItemWithAlloc(page, func(obj runtime.Object) error {
-			m, err := meta.Accessor(obj)
-			if err == nil && s.keep(s.cfg.Key.Hash(m), ranges, sent) {
+			switch m, err := meta.Accessor(obj); {
+			case err != nil:
+				return err
+			case ranges.Has(s.cfg.Key.Hash(m)):
 				kept = append(kept, obj)
+			default:
+				s.drop(m.GetNamespace(), sent)
+				others[m.GetNamespace()]++
 			}
-			return err
+			return nil
 		})
 		deliver(kept)
 		return len(kept), err
 	})
+	if s.chooser != nil {
+		for namespace, objects := range others {
+			s.chooser.NoteObjects(namespace, objects)
+		}
+	}
 	// Pages that take longer than the server keeps history would never end, so
 	// the next read is one request, as with client-go's pager.
 	if err == nil || apierrors.IsResourceExpired(err) {
@@ -136,17 +119,23 @@ func (s *source) read(ctx context.Context, ranges hashrange.Set, deliver func([]
 // list gets one page. One that arrives but cannot be decoded is read again item by item.
 func (s *source) list(ctx context.Context, r Request) (runtime.Object, error) {
 	page, err := s.cfg.List(ctx, r)
-	_, refused := errors.AsType[*apierrors.StatusError](err)
-	_, undelivered := errors.AsType[*url.Error](err)
-	if err == nil || refused || undelivered || s.cfg.Lenient == nil {
+	if !unreadable(err) || s.cfg.Lenient == nil {
 		return page, err
 	}
 	return s.cfg.Lenient.page(ctx, r)
 }
 
-// version returns the version of a consistent list.
-func (s *source) version(ctx context.Context, r Request) (string, error) {
-	page, err := s.list(ctx, r)
+// unreadable reports whether a list was accepted, and failed in its body.
+func unreadable(err error) bool {
+	_, refused := errors.AsType[*apierrors.StatusError](err)
+	_, undelivered := errors.AsType[*url.Error](err)
+	return err != nil && !refused && !undelivered
+}
+
+// version returns the version of a consistent list, in one namespace or in all.
+// It sends no selector, which might be refused.
+func (s *source) version(ctx context.Context, namespace string) (string, error) {
+	page, err := s.list(ctx, Request{Namespace: namespace, Options: metav1.ListOptions{Limit: 1}})
 	if err != nil {
 		return "", fmt.Errorf("listing %s: %w", s.cfg.Name, err)
 	}
@@ -162,8 +151,8 @@ var errRewound = errors.New("the server's resource version went backwards, as it
 // checkVersion fails if the server has not reached seen. A watch from there
 // would get no error, and miss every event until the server has.
 func (s *source) checkVersion(ctx context.Context, seen string) error {
-	// With one name in one namespace, the server looks up a single key.
-	current, err := s.version(ctx, Request{Namespace: metav1.NamespaceDefault, Options: metav1.ListOptions{FieldSelector: noObject}})
+	// One namespace is less for the server to walk.
+	current, err := s.version(ctx, metav1.NamespaceDefault)
 	if err == nil && older(current, seen) {
 		return fmt.Errorf("watching %s: %w: from %s to %s", s.cfg.Name, errRewound, seen, current)
 	}
@@ -194,11 +183,11 @@ func (s *source) watch(ctx context.Context, r Request, length time.Duration, len
 func (s *source) try(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*watchPatience)
 	defer cancel()
-	version, err := s.version(ctx, Request{Options: metav1.ListOptions{Limit: 1}})
+	version, err := s.version(ctx, "")
 	if err != nil {
 		return err
 	}
-	w, err := s.watch(ctx, Request{Options: metav1.ListOptions{FieldSelector: noObject, ResourceVersion: version}}, shortWatch, false)
+	w, err := s.watch(ctx, Request{Options: metav1.ListOptions{ResourceVersion: version}}, shortWatch, false)
 	if err == nil {
 		w.Stop()
 	}

@@ -25,6 +25,11 @@ const (
 	watchPatience = 15 * time.Second
 )
 
+// onTime reports whether a watch lasted as long as it asked to. The server's clock may be faster.
+func onTime(lasted, length time.Duration) bool {
+	return lasted >= length*4/5
+}
+
 // stream is one watch request. It opens in a goroutine of its own, so that a
 // request which hangs holds up no eviction.
 type stream struct {
@@ -41,6 +46,10 @@ type stream struct {
 	events <-chan watch.Event
 	// heard is set by its first event.
 	heard bool
+	// wasted counts the events that were dropped since its exclusions were last
+	// reviewed, and settled is when they first may be.
+	wasted  int
+	settled time.Time
 }
 
 type opening struct {
@@ -48,11 +57,13 @@ type opening struct {
 	// asked is when the watch itself was requested.
 	asked time.Time
 	err   error
+	// refused is set in place of err if the selector was, and has been mended.
+	refused bool
 }
 
 // openStream watches from the feed's position.
 func (f *feed) openStream(ctx context.Context) {
-	s := &stream{ranges: f.position.ranges, sent: f.source.scope(f.position.ranges), began: time.Now(), opened: make(chan opening, 1)}
+	s := &stream{ranges: f.position.ranges, sent: f.source.scope(watching, f.position.ranges), began: time.Now(), opened: make(chan opening, 1)}
 	behind, resume, newest := f.behind(), f.position.resume, f.position.newest()
 	if s.length = wait.Jitter(longWatch, 0.25).Truncate(time.Second); behind {
 		s.length = shortWatch
@@ -77,7 +88,11 @@ func (f *feed) openStream(ctx context.Context) {
 		}
 		asked := time.Now()
 		w, err := f.source.watch(ctx, request, s.length, lenient)
-		if err != nil {
+		switch {
+		case err != nil && plainRefusal(err) && f.source.blame(ctx, watching, s.sent, err):
+			s.opened <- opening{refused: true}
+			return
+		case err != nil:
 			s.opened <- opening{err: err}
 			return
 		}

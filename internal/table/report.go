@@ -6,6 +6,7 @@ package table
 import (
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/knshard/knshard/internal/filtering"
 	"github.com/knshard/knshard/internal/hashrange"
 )
 
@@ -46,8 +47,10 @@ type Report struct {
 	BackingOff bool `json:"backingOff,omitempty"`
 	// Waiting is set while stock replicas may still be reconciling.
 	Waiting bool `json:"waiting,omitempty"`
-	// Fallback is set if the API server does not filter for this replica.
+	// Fallback is set if the API server does not filter by range for this replica.
 	Fallback bool `json:"fallback,omitempty"`
+	// Filtering is the worst of its caches' modes. The first release leaves it out.
+	Filtering filtering.Mode `json:"filtering,omitempty"`
 }
 
 // Span is a range with both ends inside it.

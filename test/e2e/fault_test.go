@@ -43,7 +43,7 @@ var faults = map[string]fault{
 	"Leases deleted": {target: 2*leaseDuration + 4*time.Second, inject: deleteLeases},
 	"table garbled":  {target: 2*leaseDuration + 4*time.Second, inject: garbleTable},
 
-	"restart with the gate turned off": {target: 2 * leaseDuration, inject: restart(rig.GateOff, 0, "Filtering in the client")},
+	"restart with the gate turned off": {target: 2 * leaseDuration, inject: restart(rig.GateOff, 0, "Filtering by namespace")},
 	"restart with the gate turned on":  {gate: rig.GateOff, target: 2 * leaseDuration, inject: restart(rig.GateOn, 0, "Filtering on the server")},
 	"long outage":                      {target: 2 * leaseDuration, inject: restart(rig.GateOn, 3*leaseDuration, "Filtering on the server")},
 
@@ -98,7 +98,7 @@ func TestOldServer(t *testing.T) {
 		version, err := s.Kube.Discovery().ServerVersion()
 		rig.Check(t, err)
 		t.Log("server:", version)
-		s.victim.WaitForLog("Filtering in the client")
+		s.victim.WaitForLog("Filtering by namespace")
 		s.takeover(s.victim.Stop)
 		s.Replicas[1].Kill()
 		s.Leased("d", "KUBERNETES_MIN_VERSION=1.34.0")

@@ -37,7 +37,7 @@ func TestReplicasJoinAndLeave(t *testing.T) {
 
 		c.WaitExact(c.Live()...)
 		c.CheckSafety(c.Replicas...)
-		mode := map[rig.Gate]string{rig.GateOn: "Filtering on the server", rig.GateOff: "Filtering in the client"}[gate]
+		mode := map[rig.Gate]string{rig.GateOn: "Filtering on the server", rig.GateOff: "Filtering by namespace"}[gate]
 		for _, r := range c.Live() {
 			if s := r.State(); s.Children != s.Widgets || s.Watches["widgets"] != 1 {
 				t.Errorf("%s has %d children for %d Widgets, and %d watches of Widgets", r.Name, s.Children, s.Widgets, s.Watches["widgets"])
