@@ -53,8 +53,21 @@ groups:
         annotations:
           summary: One replica of {{ $labels.job }} holds far more than the others. A namespace may be too big to level.
       - alert: ShardInFallback
-        expr: min by (job) (kn_shard_server_filtering) == 0
+        # The second half is for replicas of the first release, which lack the modes.
+        expr: |
+          max by (job) (kn_shard_filtering{kn_shard_mode="client"}) == 1
+            or min by (job) (kn_shard_server_filtering unless on (job, instance) kn_shard_filtering) == 0
         for: 30m
         labels: {severity: info}
         annotations:
-          summary: The API server does not filter for {{ $labels.job }}, so every replica receives every event.
+          summary: The API server filters neither by range nor by namespace for {{ $labels.job }}, so every replica receives every event of some resource.
+      - alert: ShardExclusionsIncomplete
+        expr: |
+          sum by (job, kn_shard_resource) (
+            rate(kn_shard_objects_dropped_total[10m])
+              and on (job, instance, kn_shard_resource) kn_shard_filtering{kn_shard_mode="namespace"} == 1
+          ) > 50
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.job }} filters {{ $labels.kn_shard_resource }} by namespace, and still drops many events. A proxy may be limiting URLs."

@@ -1,4 +1,5 @@
 # Run with "make test-alerts". The job "sick" has every fault, and "well" only brief ones.
+# The other jobs are named after their filtering; "sick" is of the first release, which does not report that.
 rule_files: [alerts.yaml]
 tests:
   - interval: 1m
@@ -24,6 +25,17 @@ tests:
       - {series: 'kn_shard_objects{job="well",instance="c",kn_shard_resource="pods"}', values: 5500x90}
       - {series: 'kn_shard_objects{job="well",instance="d",kn_shard_resource="pods"}', values: 4500x90}
       - {series: 'kn_shard_server_filtering{job="well",instance="c"}', values: 1x87 0x2}
+
+      - {series: 'kn_shard_server_filtering{job="namespace",instance="e"}', values: 0x90}
+      - {series: 'kn_shard_filtering{job="namespace",instance="e",kn_shard_resource="pods",kn_shard_mode="namespace"}', values: 1x90}
+      - {series: 'kn_shard_filtering{job="namespace",instance="e",kn_shard_resource="pods",kn_shard_mode="client"}', values: 0x90}
+      - {series: 'kn_shard_objects_dropped_total{job="namespace",instance="e",kn_shard_resource="pods"}', values: 0+60x90}
+      - {series: 'kn_shard_filtering{job="short-urls",instance="f",kn_shard_resource="pods",kn_shard_mode="namespace"}', values: 1x90}
+      - {series: 'kn_shard_objects_dropped_total{job="short-urls",instance="f",kn_shard_resource="pods"}', values: 0+6000x90}
+      - {series: 'kn_shard_server_filtering{job="client",instance="g"}', values: 1x90}
+      - {series: 'kn_shard_filtering{job="client",instance="g",kn_shard_resource="pods",kn_shard_mode="namespace"}', values: 0x90}
+      - {series: 'kn_shard_filtering{job="client",instance="g",kn_shard_resource="pods",kn_shard_mode="client"}', values: 1x90}
+      - {series: 'kn_shard_objects_dropped_total{job="client",instance="g",kn_shard_resource="pods"}', values: 0+6000x90}
     promql_expr_test:
       - expr: count by (alertname, job) (ALERTS{alertstate="firing"})
         eval_time: 90m
@@ -37,6 +49,8 @@ tests:
           - {labels: '{alertname="ShardLookupsNotHeld",job="sick"}', value: 1}
           - {labels: '{alertname="ShardLoadUneven",job="sick"}', value: 1}
           - {labels: '{alertname="ShardInFallback",job="sick"}', value: 1}
+          - {labels: '{alertname="ShardInFallback",job="client"}', value: 1}
+          - {labels: '{alertname="ShardExclusionsIncomplete",job="short-urls"}', value: 1}
     alert_rule_test:
       - alertname: ShardRowsUnowned
         eval_time: 6m

@@ -101,9 +101,9 @@ func TestOldServer(t *testing.T) {
 		s.victim.WaitForLog("Filtering by namespace")
 		s.takeover(s.victim.Stop)
 		s.Replicas[1].Kill()
-		s.Leased("d", "KUBERNETES_MIN_VERSION=1.34.0")
+		s.Leased("d", rig.AcceptOldServer)
 		return 0
-	}}.run(t, rig.Options{Gate: rig.GateUnknown, Assets: *oldServer}, "KUBERNETES_MIN_VERSION=1.34.0")
+	}}.run(t, rig.Options{Gate: rig.GateUnknown, Assets: *oldServer}, rig.AcceptOldServer)
 }
 
 // takeover returns how long after cause the others had all of the victim's keys.

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -22,8 +23,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/knshard/knshard/internal/exclusion"
 	"github.com/knshard/knshard/internal/hashrange"
 	"github.com/knshard/knshard/internal/probe"
 	"github.com/knshard/knshard/internal/shardcache"
@@ -69,13 +72,25 @@ func TestRangesChangeUnderChurn(t *testing.T) {
 		unfilteredWatches := func(w http.ResponseWriter, req *http.Request) bool {
 			if rig.IsWatch(req, "configmaps") {
 				rig.SetQuery(req, "shardSelector", "")
+				rig.SetQuery(req, "fieldSelector", "")
 			}
 			return smallPages(w, req)
 		}
-		churnRanges(t, c, namespaces, hashrange.Namespace, smallPages, 1)
+		var exclusions atomic.Int64
+		counting := func(w http.ResponseWriter, req *http.Request) bool {
+			if rig.IsWatch(req, "configmaps") && excludes(req) {
+				exclusions.Add(1)
+			}
+			return smallPages(w, req)
+		}
+		churnRanges(t, c, namespaces, hashrange.Namespace, counting, 1)
+		if n := exclusions.Load(); gate == rig.GateOn && n > 0 || gate == rig.GateOff && n < 20 {
+			t.Errorf("%d watches excluded namespaces", n)
+		}
 		churnRanges(t, c, namespaces, hashrange.UID, smallPages, 2)
-		if gate == rig.GateOn {
-			churnRanges(t, c, namespaces, hashrange.Namespace, unfilteredWatches, 3)
+		churnRanges(t, c, namespaces, hashrange.Namespace, unfilteredWatches, 3)
+		if gate == rig.GateOff {
+			churnRanges(t, c, namespaces, hashrange.Namespace, rig.Chain(rig.LimitURL(650), smallPages), 4)
 		}
 	})
 }
@@ -88,7 +103,7 @@ func churnRanges(t *testing.T, c *rig.Cluster, namespaces []string, key hashrang
 	client := kubernetes.NewForConfigOrDie(proxy.Config).CoreV1()
 	support := probe.New(c.Leases())
 	go support.Run(ctx, zap.NewNop().Sugar())
-	informer := shardcache.New(shardcache.Config{
+	cfg := shardcache.Config{
 		Name: "configmaps", Key: key, Support: support, Log: zap.NewNop().Sugar,
 		List: func(ctx context.Context, r shardcache.Request) (runtime.Object, error) {
 			r.Options.ShardSelector = r.ShardSelector
@@ -98,7 +113,14 @@ func churnRanges(t *testing.T, c *rig.Cluster, namespaces []string, key hashrang
 			r.Options.ShardSelector = r.ShardSelector
 			return client.ConfigMaps(r.Namespace).Watch(ctx, r.Options)
 		},
-	})
+	}
+	if key == hashrange.Namespace {
+		cfg.Names = &exclusion.Names{}
+		watcher := exclusion.NewWatcher(cfg.Names, metadata.NewForConfigOrDie(c.Config).Resource(corev1.SchemeGroupVersion.WithResource("namespaces")))
+		cfg.WantNames = watcher.Want
+		go watcher.Run(ctx, zap.NewNop().Sugar())
+	}
+	informer := shardcache.New(cfg)
 	h := &history{t: t, version: map[types.UID]int{}, deleted: map[types.UID]bool{}}
 	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc:    func(obj any) { h.hear(obj, false) },
@@ -115,6 +137,7 @@ func churnRanges(t *testing.T, c *rig.Cluster, namespaces []string, key hashrang
 	for writer := range uint64(2) {
 		writers.Go(func() { churn(churning, t, c, namespaces, rand.New(rand.NewPCG(seed, writer))) })
 	}
+	writers.Go(func() { churnNamespaces(churning, t, c, namespaces, rand.New(rand.NewPCG(seed, 98))) })
 	rng := rand.New(rand.NewPCG(seed, 99))
 	var ranges hashrange.Set
 	synced := func() error { return equal(informer.Status().Synced.String(), ranges.String()) }
@@ -178,8 +201,41 @@ func churn(ctx context.Context, t *testing.T, c *rig.Cluster, namespaces []strin
 		} else if _, err = client.Update(t.Context(), cm, metav1.UpdateOptions{}); apierrors.IsNotFound(err) {
 			_, err = client.Create(t.Context(), cm, metav1.CreateOptions{})
 		}
-		if err != nil && ctx.Err() == nil && !apierrors.IsNotFound(err) && !apierrors.IsAlreadyExists(err) && !apierrors.IsConflict(err) {
+		if err != nil && ctx.Err() == nil && !apierrors.IsNotFound(err) && !apierrors.IsAlreadyExists(err) && !apierrors.IsConflict(err) &&
+			!apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 			t.Error(err)
 		}
 	}
+}
+
+// churnNamespaces deletes namespaces, and creates them again. No controller
+// empties them, so their objects outlive them, as when a finalizer is removed by force.
+func churnNamespaces(ctx context.Context, t *testing.T, c *rig.Cluster, namespaces []string, rng *rand.Rand) {
+	client := c.Kube.CoreV1().Namespaces()
+	for ; ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
+		ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespaces[rng.IntN(len(namespaces))]}}
+		_, err := client.Create(t.Context(), ns, metav1.CreateOptions{})
+		if apierrors.IsAlreadyExists(err) {
+			if err = nil; rng.IntN(3) == 0 {
+				err = removeNamespace(t.Context(), c, ns.Name)
+			}
+		}
+		if err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+func removeNamespace(ctx context.Context, c *rig.Cluster, name string) error {
+	client := c.Kube.CoreV1().Namespaces()
+	if err := client.Delete(ctx, name, metav1.DeleteOptions{}); err != nil {
+		return err
+	}
+	ns, err := client.Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	ns.Spec.Finalizers = nil
+	_, err = client.Finalize(ctx, ns, metav1.UpdateOptions{})
+	return err
 }

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -60,7 +61,7 @@ func TestMetrics(t *testing.T) {
 	keys := c.Populate(rig.Tenants(20), 1, samplev1.WidgetSpec{})
 	start := func(name string) (*rig.Replica, string) {
 		args, port := metered(c)
-		return c.Leased(name, args...), port
+		return c.Leased(name, append(args, "--drop-selector")...), port
 	}
 	a, port := start("a")
 	var got map[string]float64
@@ -111,7 +112,7 @@ func TestMetrics(t *testing.T) {
 		rig.Check(t, err)
 		for _, name := range regexp.MustCompile(`kn_shard_\w+`).FindAllString(string(text), -1) {
 			_, plain := got[name]
-			if _, histogram := got[name+"_count"]; !plain && !histogram && name != "kn_shard_resource" && name != "kn_shard_direction" {
+			if _, histogram := got[name+"_count"]; !plain && !histogram && !slices.Contains([]string{"kn_shard_resource", "kn_shard_direction", "kn_shard_mode"}, name) {
 				t.Errorf("%s names %s, which no replica reports", file, name)
 			}
 		}
@@ -131,9 +132,10 @@ func apply(c *rig.Cluster, resources []*resource.Resource) {
 	}
 }
 
+// With the gate off, replicas also use the right to read Namespaces.
 func TestManifestsGrantEnough(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, rig.Options{})
+	c := rig.Start(t, rig.Options{Gate: rig.GateOff})
 	resources, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), filepath.Join(rig.Root(), "config"))
 	rig.Check(t, err)
 	apply(c, resources.Resources())
@@ -160,6 +162,9 @@ func TestManifestsGrantEnough(t *testing.T) {
 	for _, r := range c.Replicas {
 		if _, line, found := strings.Cut(r.Log(), "forbidden"); found {
 			t.Errorf("%s was forbidden%.300s", r.Name, line)
+		}
+		if strings.Contains(r.Log(), noRightToNamespaces) {
+			t.Errorf("%s could not read Namespaces", r.Name)
 		}
 	}
 }

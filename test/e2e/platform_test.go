@@ -45,6 +45,13 @@ func TestWhatTheServerDoes(t *testing.T) {
 		widgets, err := c.Sample.SampleV1().Widgets("").List(ctx, sharded(hashrange.Only("a")))
 		fact("custom resources are filtered by our hash, with no shardInfo", err == nil && (len(widgets.Items) == 1) == on && widgets.ShardInfo == nil)
 
+		widgets, err = c.Sample.SampleV1().Widgets("").List(ctx, metav1.ListOptions{FieldSelector: "metadata.namespace!=a,metadata.namespace!=c"})
+		fact("namespaces can be excluded", err == nil && len(widgets.Items) == 1 && widgets.Items[0].Namespace == "b")
+		widgets, err = c.Sample.SampleV1().Widgets("").List(ctx, metav1.ListOptions{FieldSelector: "metadata.namespace!=c", Limit: 1})
+		rig.Check(t, err)
+		widgets, err = c.Sample.SampleV1().Widgets("").List(ctx, metav1.ListOptions{Continue: widgets.Continue})
+		fact("a later page can have another selector", err == nil && len(widgets.Items) == 1 && widgets.Items[0].Namespace == "b")
+
 		_, err = c.Sample.FleetOpsV1alpha1().Chassises().Create(ctx, &fleetv1alpha1.Chassis{ObjectMeta: metav1.ObjectMeta{Name: "x"}}, metav1.CreateOptions{})
 		rig.Check(t, err)
 		chassis, err := c.Sample.FleetOpsV1alpha1().Chassises().List(ctx, sharded(hashrange.Only("")))

@@ -95,7 +95,7 @@ func TestPluginShowsOwnersAndRecovery(t *testing.T) {
 			t.Errorf("which %s = %q, but %s reconciles it", namespace, got, bucket.Name)
 		}
 	}
-	if status := p.output("status", inSystem, "-o", "wide"); strings.Count(status, "Active") != 3 || !strings.Contains(status, "server-side") {
+	if status := p.output("status", inSystem, "-o", "wide"); strings.Count(status, "Active") != 3 || strings.Count(status, " range ") != 3 {
 		t.Errorf("status:\n%s", status)
 	}
 

@@ -13,6 +13,8 @@ const (
 	follow     = "internal/shardcache/follow.go"
 	position   = "internal/shardcache/position.go"
 	source     = "internal/shardcache/source.go"
+	scope      = "internal/shardcache/scope.go"
+	blame      = "internal/shardcache/blame.go"
 	sink       = "internal/shardcache/sink.go"
 
 	// These are packages with tests.
@@ -72,7 +74,11 @@ var (
 	noDropMarks      = []edit{{feed, " && !f.position.seen(hash, version)", ""}}
 	noExpiry         = []edit{{core, "> 0 && !c.Now().Before(a.until)", "< 0"}, {core, "lapsed := !now.Before(a.Until)\n", "lapsed := a.Until.IsZero()\n"}, {core, "if !next.IsZero() {", "if next.After(now) {"}}
 	staleAdmitted    = []edit{{core, "if lapsed || len(health.Stale) > 0 {", "if lapsed {"}}
-	undecodableOpen  = []edit{{core, ".Minus(health.undecodable)", ""}}
+	exclusionKept    = []edit{
+		{source, "	chooser *exclusion.Chooser", "chooser *exclusion.Chooser\nkept exclusion.Selection"},
+		{scope, "sent.excluded = s.chooser.ForWatch(ranges, s.limits.budget())", "if s.kept.Size == 0 {\ns.kept = s.chooser.ForWatch(ranges, s.limits.budget())\n}\nsent.excluded = s.kept"},
+	}
+	undecodableOpen = []edit{{core, ".Minus(health.undecodable)", ""}}
 )
 
 var unitMutants = map[string]mutant{
@@ -134,17 +140,21 @@ var unitMutants = map[string]mutant{
 	"not held taken for not found": {
 		[]edit{{"internal/shardcache/indexer.go", "x.cfg.Key != hashrange.Namespace {", "true {"}}, informer, "TestHalfRead", "want ErrNotHeld",
 	},
-	"page kept alive": {[]edit{{source, "meta.EachListItemWithAlloc", "meta.EachListItem"}}, informer, "TestGivenRange", "still in memory"},
+	"exclusion kept across a gain":    {exclusionKept, informer, "TestExclusionsFollow", "the request excludes"},
+	"selector never blamed":           {[]edit{{blame, "s.control(ctx, v) != nil", "s.control(ctx, v) != nil || true"}}, informer, "TestRefusedSelector", "Synced()"},
+	"selector blamed with no control": {[]edit{{blame, "s.control(ctx, v) != nil", "false"}}, informer, "TestSelectorIsNotBlamed", "was dropped"},
+	"page kept alive":                 {[]edit{{source, "meta.EachListItemWithAlloc", "meta.EachListItem"}}, informer, "TestGivenRange", "still in memory"},
 }
 
 var endToEndMutants = map[string]mutant{
-	"no drain":                    {noDrain, endToEnd, "TestLongReconcileIsDrained", "overlapped"},
-	"evictions heard":             {evictionsHeard, endToEnd, "TestReplicasJoinAndLeave/gate_on", "is live, but"},
-	"admit before sync":           {admitBeforeSync, endToEnd, "TestNewOwnerWaitsForEveryCache", "was reconciled before"},
-	"no drop marks":               {noDropMarks, endToEnd, "TestRangesChangeUnderChurn", "out of order"},
-	"no expiry":                   {noExpiry, endToEnd, "TestFault/partition", "overlapped"},
-	"no wait after stock":         {noWaitAfterStock, endToEnd, "TestRollInFromStockAndBack", "overlapped"},
-	"undecodable object admitted": {undecodableOpen, endToEnd, "TestUndecodableObject/gate_on", "on a cache that lacks"},
+	"no drain":                     {noDrain, endToEnd, "TestLongReconcileIsDrained", "overlapped"},
+	"evictions heard":              {evictionsHeard, endToEnd, "TestReplicasJoinAndLeave/gate_on", "is live, but"},
+	"admit before sync":            {admitBeforeSync, endToEnd, "TestNewOwnerWaitsForEveryCache", "was reconciled before"},
+	"no drop marks":                {noDropMarks, endToEnd, "TestRangesChangeUnderChurn", "out of order"},
+	"exclusion kept across a gain": {exclusionKept, endToEnd, "TestRangesChangeUnderChurn/gate_off", "the cache equals a fresh list"},
+	"no expiry":                    {noExpiry, endToEnd, "TestFault/partition", "overlapped"},
+	"no wait after stock":          {noWaitAfterStock, endToEnd, "TestRollInFromStockAndBack", "overlapped"},
+	"undecodable object admitted":  {undecodableOpen, endToEnd, "TestUndecodableObject/gate_on", "on a cache that lacks"},
 	"Leases that the release cannot see": {
 		[]edit{{"internal/table/lease.go", `prefix + "component"`, `prefix + "component2"`}, {"internal/table/lease.go", `+ ".table"`, `+ ".table2"`}},
 		endToEnd, "TestRollFromTheRelease", "overlapped",

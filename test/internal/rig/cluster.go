@@ -19,6 +19,7 @@ import (
 	"github.com/go-logr/logr"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -52,6 +53,9 @@ const (
 	// GateUnknown is for a server that is too old to have it.
 	GateUnknown Gate = "no gate"
 )
+
+// AcceptOldServer is the variable with which knative starts on the oldest server that is tested.
+const AcceptOldServer = "KUBERNETES_MIN_VERSION=1.34.0"
 
 // Options configure a Cluster.
 type Options struct {
@@ -212,6 +216,30 @@ func (c *Cluster) ServiceAccount(name string) (kubeconfig string) {
 	cfg := rest.AnonymousClientConfig(c.Config)
 	cfg.BearerToken = token.Status.Token
 	return c.WriteKubeconfig(cfg)
+}
+
+// Grant gives an account in the system namespace rights in every namespace, and returns its kubeconfig.
+func (c *Cluster) Grant(account string, rules ...rbacv1.PolicyRule) (kubeconfig string) {
+	c.T.Helper()
+	name := metav1.ObjectMeta{Name: account}
+	_, err := c.Kube.RbacV1().ClusterRoles().Create(c.T.Context(), &rbacv1.ClusterRole{ObjectMeta: name, Rules: rules}, metav1.CreateOptions{})
+	Check(c.T, err)
+	_, err = c.Kube.RbacV1().ClusterRoleBindings().Create(c.T.Context(), &rbacv1.ClusterRoleBinding{
+		ObjectMeta: name,
+		RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: account},
+		Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: SystemNamespace, Name: account}},
+	}, metav1.CreateOptions{})
+	Check(c.T, err)
+	return c.ServiceAccount(account)
+}
+
+// WithoutNamespaces returns the variable that gives a sample replica every
+// right that it uses, but the one to read Namespaces. Call it once.
+func (c *Cluster) WithoutNamespaces() (env string) {
+	c.T.Helper()
+	return "KUBECONFIG=" + c.Grant("no-namespaces", rbacv1.PolicyRule{
+		APIGroups: []string{"*"}, Verbs: []string{"*"}, Resources: []string{"leases", "configmaps", "events", "widgets", "widgets/status", "widgets/finalizers"},
+	})
 }
 
 // CreateNamespaces creates those that do not exist.

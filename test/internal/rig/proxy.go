@@ -5,6 +5,7 @@ package rig
 
 import (
 	"context"
+	"encoding/pem"
 	"io"
 	"log"
 	"net/http"
@@ -35,6 +36,17 @@ type Proxy struct {
 // Proxy starts a proxy on loopback.
 func (c *Cluster) Proxy() *Proxy {
 	c.T.Helper()
+	return c.proxy(false)
+}
+
+// ProxyHTTP2 is Proxy over HTTP/2, where a request that is aborted loses its stream and not its connection.
+func (c *Cluster) ProxyHTTP2() *Proxy {
+	c.T.Helper()
+	return c.proxy(true)
+}
+
+func (c *Cluster) proxy(http2 bool) *Proxy {
+	c.T.Helper()
 	target, err := url.Parse(c.Config.Host)
 	Check(c.T, err)
 	forward := httputil.NewSingleHostReverseProxy(target)
@@ -44,7 +56,7 @@ func (c *Cluster) Proxy() *Proxy {
 
 	p := &Proxy{}
 	p.epoch, p.cut = context.WithCancel(context.Background())
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		p.mu.Lock()
 		rule, epoch := p.rule, p.epoch
 		p.mu.Unlock()
@@ -59,7 +71,14 @@ func (c *Cluster) Proxy() *Proxy {
 		p.Set(func(w http.ResponseWriter, _ *http.Request) bool { w.WriteHeader(http.StatusBadGateway); return true })
 		server.Close()
 	})
-	p.Config = &rest.Config{Host: server.URL, QPS: -1}
+	p.Config = &rest.Config{QPS: -1}
+	if server.EnableHTTP2 = http2; http2 {
+		server.StartTLS()
+		p.Config.CAData = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	} else {
+		server.Start()
+	}
+	p.Config.Host = server.URL
 	p.Env = "KUBECONFIG=" + c.WriteKubeconfig(p.Config)
 	return p
 }

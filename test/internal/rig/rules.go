@@ -55,6 +55,17 @@ func Scatter(share float64, err *apierrors.StatusError) Rule {
 	return func(w http.ResponseWriter, _ *http.Request) bool { return roll() < share && Refuse(w, err) }
 }
 
+// LimitURL answers a request line of more than size bytes as nginx does above 8,192.
+func LimitURL(size int) Rule {
+	return func(w http.ResponseWriter, req *http.Request) bool {
+		if len(req.Method+" "+req.RequestURI+" HTTP/1.1\r\n") <= size {
+			return false
+		}
+		http.Error(w, "<html>414 Request-URI Too Large</html>", http.StatusRequestURITooLong)
+		return true
+	}
+}
+
 // HangOnce never answers the first request that matches. The returned function
 // reports whether there has been one.
 func HangOnce(match func(*http.Request) bool) (rule Rule, hung func() bool) {

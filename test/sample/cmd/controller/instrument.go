@@ -12,6 +12,7 @@ import (
 	_ "net/http/pprof" //nolint:gosec // served on loopback only
 	"os"
 	"path/filepath"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
@@ -33,7 +34,7 @@ var (
 	peaks        = flag.Bool("peaks", false, "Sample the heap and the cache for their peaks.")
 	passive      = flag.Bool("passive", false, "Create no child and write no status.")
 	probePort    = flag.Int("probe-port", injection.HealthCheckDefaultPort, "The port for health probes, or 0 for none.")
-	dropSelector = flag.Bool("drop-selector", false, "Strip shard selectors from requests, as if the server's gate were off.")
+	dropSelector = flag.Bool("drop-selector", false, "Strip shard selectors and exclusions from requests, so that only the client filters.")
 	byHand       = flag.String("by-hand", "", "Run a stock Widget informer with this selector, and no election.")
 )
 
@@ -85,7 +86,9 @@ func withoutSelector(next http.RoundTripper) http.RoundTripper {
 	return stats.RoundTripper(func(req *http.Request) (*http.Response, error) {
 		req = req.Clone(req.Context())
 		query := req.URL.Query()
-		query.Del("shardSelector")
+		if query.Del("shardSelector"); strings.Contains(query.Get("fieldSelector"), "!=") {
+			query.Del("fieldSelector")
+		}
 		req.URL.RawQuery = query.Encode()
 		return next.RoundTrip(req)
 	})
