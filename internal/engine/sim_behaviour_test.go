@@ -13,6 +13,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/knshard/knshard/internal/balance"
 	"github.com/knshard/knshard/internal/coordinator"
 	"github.com/knshard/knshard/internal/hashrange"
 	"github.com/knshard/knshard/internal/table"
@@ -83,6 +84,28 @@ var behaviours = map[string]func(*world){
 					w.failf("%s once held %d of %d objects", p.name, p.mostHeld, w.points.Weight())
 				}
 				stop(p)
+			}
+			w.runUntil("all are gone", L, func() bool { return len(w.procs) == 0 })
+		}
+	},
+	"ColdStartCountsOnlyWithoutEarlierReports": func(w *world) {
+		for _, run := range []struct{ replicas, censuses int }{{4, 1}, {4, 0}, {6, 0}, {1, 0}, {8, 1}} {
+			censuses := 0
+			for range run.replicas {
+				w.start(func(cfg *coordinator.Config) {
+					census := cfg.Census
+					cfg.Census = func(done func(balance.Points)) { censuses++; census(done) }
+				})
+			}
+			w.runUntil("level", 5*L, w.level)
+			if w.runFor(L); censuses != run.censuses {
+				w.failf("%d replicas counted the objects %d times, want %d", run.replicas, censuses, run.censuses)
+			}
+			for _, p := range slices.Clone(w.procs) {
+				if p.mostHeld*run.replicas > w.points.Weight()*3/2 {
+					w.failf("%s of %d once held %d of %d objects", p.name, run.replicas, p.mostHeld, w.points.Weight())
+				}
+				p.terminate()
 			}
 			w.runUntil("all are gone", L, func() bool { return len(w.procs) == 0 })
 		}
