@@ -7,7 +7,7 @@ BENCH ?= .
 REPEAT ?= 3
 
 .PHONY: help controlplane test demo demo-tekton lint codegen verify-codegen verify-api \
-	test-alerts test-tekton test-old-server compat mutants fuzz soak soak-simulation soak-processes bench
+	test-alerts test-tekton test-old-server compat mutants fuzz soak soak-simulation soak-processes bench bench-old-server
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-17s %s\n", $$1, $$2 }' Makefile
@@ -21,7 +21,7 @@ test: controlplane ## Run the tests, with the race detector
 	cd test && go test -race -p 1 -parallel 6 -timeout 60m ./...
 
 # It is not run by "go run", which would exit on Ctrl-C before it has cleaned up.
-demo: controlplane ## Scale a sample controller from 1 to 3 to 2 replicas
+demo: controlplane ## Scale a sample controller up and down, with the feature gate and without
 	@cd test && go build -o ../bin/demo ./cmd/demo
 	@exec bin/demo
 
@@ -85,3 +85,7 @@ bench: controlplane ## Measure, into bin/bench.txt; BENCH=Cost picks benchmarks,
 	if grep -q '^BenchmarkCost/' bin/bench.txt; then \
 	  (cd test && go run ./cmd/chart) <bin/bench.txt >bin/cost.svg && mv bin/cost.svg docs/cost.svg; \
 	fi
+
+bench-old-server: controlplane ## Run the NoGate benchmarks once against Kubernetes 1.34.3
+	server="$$(hack/tool.sh kube-apiserver-1.34)"; \
+	cd test && go test -v -timeout 2h ./bench -run '^$$' -bench NoGate -benchtime 1x -repeat 1 -old-server "$$(dirname "$$server")"

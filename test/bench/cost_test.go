@@ -39,41 +39,48 @@ func (bed *bed) cost(variant string, n int) figures {
 	}
 	f["first-reconcile-s"] = first.Sub(group[0].Started).Seconds()
 
-	const perSecond = 150
-	writes := int(perSecond * retryPeriod.Seconds())
 	p99(group)
-	began, before, serverBefore := time.Now(), total(states(group, "counters")), cpu(t, bed.ServerPID())
-	bed.churn(writes, perSecond)
-	change := bed.since(before, copies(variant, n)*int64(writes), group)
-	f["server-cpu-s"] = cpu(t, bed.ServerPID()) - serverBefore
+	began := time.Now()
+	change, server := bed.measureChurn(variant, int(churnRate*retryPeriod.Seconds()))
+	f["server-cpu-s"] = server
 	f["churn-MB"], f["lease-MB"] = float64(change.Bytes)/1e6, float64(change.LeaseBytes)/1e6
 	f["events"], f["cpu-s"], f["p99-ms"] = float64(change.Events), change.CPU.Seconds(), p99(group)
 	f["renewals/period"] = float64(change.BucketWrites) / float64(n) / math.Ceil(time.Since(began).Seconds()/retryPeriod.Seconds()-0.1)
 	return f
 }
 
+var withGate, withoutGate = []string{stock, ideal, leases}, []string{excluding, learning, fallback}
+
 // costs measures every variant, and relates each to one stock replica.
 func (bed *bed) costs(b *testing.B, replicas ...int) {
 	var one figures
-	for _, n := range replicas {
-		for _, variant := range variants {
-			f := bed.cost(variant, n)
-			if one == nil {
-				one = figures{"churn-MB": f["churn-MB"] / float64(n), "heap-MB": f["heap-MB"] / float64(n)}
+	for _, gate := range []rig.Gate{rig.GateOn, rig.GateOff} {
+		bed.RestartServer(gate, func() {})
+		bed.Widgets() // so the server has cached them
+		for _, n := range replicas {
+			for _, variant := range map[rig.Gate][]string{rig.GateOn: withGate, rig.GateOff: withoutGate}[gate] {
+				f := bed.cost(variant, n)
+				if one == nil {
+					one = figures{"start-MB": f["start-MB"] / float64(n), "churn-MB": f["churn-MB"] / float64(n), "heap-MB": f["heap-MB"] / float64(n)}
+				}
+				f["start/stock"], f["read/stock"] = f["start-MB"]/one["start-MB"], f["churn-MB"]/one["churn-MB"]
+				f["heap/stock"], f["N*heaviest/stock"] = f["heap-MB"]/one["heap-MB"], float64(n)*f["heaviest-heap-MB"]/one["heap-MB"]
+				publish(b, fmt.Sprintf("objects=%d/N=%d/variant=%s", len(bed.keys), n, variant), f, costTargets[variant])
 			}
-			f["read/stock"], f["heap/stock"] = f["churn-MB"]/one["churn-MB"], f["heap-MB"]/one["heap-MB"]
-			f["N*heaviest/stock"] = float64(n) * f["heaviest-heap-MB"] / one["heap-MB"]
-			targets := map[string]figures{
-				leases:   {"read/stock": 1.05, "N*heaviest/stock": 1.2, "watches/informer": 1},
-				fallback: {"N*heaviest/stock": 1.2, "watches/informer": 1},
-			}
-			publish(b, fmt.Sprintf("objects=%d/N=%d/variant=%s", len(bed.keys), n, variant), f, targets[variant])
 		}
 	}
 }
 
+var costTargets = map[string]figures{
+	leases:    {"N*heaviest/stock": 1.2, "watches/informer": 1, "read/stock": 1.05},
+	excluding: {"N*heaviest/stock": 1.2, "watches/informer": 1, "read/stock": 1.1, "start/stock": 1.5},
+	learning:  {"N*heaviest/stock": 1.2, "watches/informer": 1, "read/stock": 1.1},
+	fallback:  {"N*heaviest/stock": 1.2, "watches/informer": 1},
+}
+
 func BenchmarkCost(b *testing.B) {
-	bed := newBed(b)
+	bed := newBed(b, rig.Options{})
+	bed.measureEmpty(slices.Concat(withGate, withoutGate)...)
 	bed.grow(10_000)
 	for range *repeat {
 		bed.costs(b, 1, 2, 4, 8)
@@ -93,7 +100,8 @@ func (bed *bed) syncCost() (seconds, heap float64) {
 }
 
 func BenchmarkTenTimesTheObjects(b *testing.B) {
-	bed := newBed(b)
+	bed := newBed(b, rig.Options{})
+	bed.measureEmpty(slices.Concat(withGate, withoutGate)...)
 	median := func(objects int) (seconds, heap float64) {
 		bed.grow(objects)
 		times := make([]float64, *repeat)

@@ -19,7 +19,7 @@ import (
 // BenchmarkServerFiltering is the API server's CPU for one write, as watchers
 // and their rows grow. With no rows, every watcher gets every event.
 func BenchmarkServerFiltering(b *testing.B) {
-	bed := &bed{Cluster: rig.Start(b, rig.Options{}), namespaces: rig.Tenants(200)}
+	bed := newBed(b, rig.Options{})
 	bed.grow(1000)
 	const writes = 600
 	bed.churn(len(bed.keys), 500)

@@ -14,16 +14,16 @@ import (
 )
 
 func BenchmarkRangeChanges(b *testing.B) {
-	bed := newBed(b)
+	bed := newBed(b, rig.Options{})
 	bed.grow(10_000)
 	for range *repeat {
-		bed.handover(b)
+		bed.handover(b, leases, figures{"read/moved-on-join": 1.1, "read/moved-on-leave": 1.1, "heap-after-half/before": 0.6})
 		bed.fallbackPeak(b)
 	}
 }
 
 func BenchmarkPerEvent(b *testing.B) {
-	bed := newBed(b)
+	bed := newBed(b, rig.Options{})
 	bed.grow(10_000)
 	for range *repeat {
 		bed.perEvent(b, 1)
@@ -52,7 +52,7 @@ func (bed *bed) perEvent(b *testing.B, n int) {
 		states(group, "gc", "counters", "latencies")
 		before[variant] = total(states(group, "counters"))
 	}
-	bed.churn(writes, 150)
+	bed.churn(writes, churnRate)
 	f := figures{}
 	for variant, group := range groups {
 		f[variant+"-us/event"] = bed.since(before[variant], writes, group).CPU.Seconds() * 1e6 / writes
@@ -66,10 +66,10 @@ func (bed *bed) perEvent(b *testing.B, n int) {
 }
 
 // handover has a second replica join, then a third, which leaves again.
-func (bed *bed) handover(b *testing.B) {
+func (bed *bed) handover(b *testing.B, variant string, targets figures) {
 	defer bed.stopAll()
-	group := bed.start(leases, 1)
-	bed.waitSynced(leases, group)
+	group := bed.start(variant, 1)
+	bed.waitSynced(variant, group)
 	whole := group[0].State("gc", "counters")
 	perObject := float64(whole.Bytes-whole.LeaseBytes) / float64(len(bed.keys))
 
@@ -90,15 +90,15 @@ func (bed *bed) handover(b *testing.B) {
 		return bytes / (moved * perObject)
 	}
 	f := figures{}
-	f["read/moved-on-join"] = read(func() { bed.add(leases, 1, 2) })
+	f["read/moved-on-join"] = read(func() { bed.add(variant, 1, 2) })
 	// The third replica waits half a lease duration for its share, and the first rests meanwhile.
 	f["read/moved-on-join"] = max(f["read/moved-on-join"], read(func() {
-		bed.add(leases, 2, 3)
+		bed.add(variant, 2, 3)
 		rig.Sleep(b, 28*time.Second)
 		f["heap-after-half/before"] = float64(group[0].State("gc", "counters").Heap) / float64(whole.Heap)
 	}))
 	f["read/moved-on-leave"] = read(group[0].Stop)
-	publish(b, "handover", f, figures{"read/moved-on-join": 1.1, "read/moved-on-leave": 1.1, "heap-after-half/before": 0.6})
+	publish(b, "handover/variant="+variant, f, targets)
 }
 
 func (bed *bed) fallbackPeak(b *testing.B) {

@@ -6,7 +6,6 @@ package bench
 import (
 	"errors"
 	"fmt"
-	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -25,34 +24,28 @@ type tektonGroup struct {
 func startTekton(c *tekton.Cluster, variant string, n int) *tektonGroup {
 	g := &tektonGroup{c: c}
 	c.SetTiming(time.Minute, 40*time.Second, retryPeriod, "buckets", fmt.Sprint(n))
-	args := []string{fmt.Sprint("--sharded=", variant != stock)}
-	if variant == fallback {
-		proxy := c.Proxy()
-		proxy.Set(func(_ http.ResponseWriter, req *http.Request) bool {
-			rig.SetQuery(req, "shardSelector", "")
-			req.Header.Set("Accept-Encoding", "identity")
-			return false
-		})
-		args = append(args, proxy.Env)
-	}
 	for i := range n {
 		g.ports = append(g.ports, rig.FreePort(c.T))
-		g.replicas = append(g.replicas, c.Controller(fmt.Sprint(variant, "-", i), append(args, "PROFILING_PORT="+g.ports[i])...))
+		g.replicas = append(g.replicas, c.Controller(fmt.Sprint(variant, "-", i), fmt.Sprint("--sharded=", variant != stock), "PROFILING_PORT="+g.ports[i]))
 	}
 	for _, r := range g.replicas {
 		if r.WaitForLog("Started workers"); variant != stock {
 			r.WaitForLog("Synced rows")
 		}
 	}
-	// Each has reconciled what it holds once they have all gone quiet.
-	rig.Eventually(c.T, "the replicas are idle", func() error {
+	g.waitIdle()
+	return g
+}
+
+// waitIdle waits until the replicas have reconciled what they hold.
+func (g *tektonGroup) waitIdle() {
+	rig.Eventually(g.c.T, "the replicas are idle", func() error {
 		before := g.sum(g.cpu)
-		if rig.Sleep(c.T, time.Second); g.sum(g.cpu)-before > 0.1 {
+		if rig.Sleep(g.c.T, time.Second); g.sum(g.cpu)-before > 0.1 {
 			return errors.New("they are busy")
 		}
 		return nil
 	})
-	return g
 }
 
 func (g *tektonGroup) cpu(i int) float64 { return cpu(g.c.T, g.replicas[i].PID()) }
@@ -86,11 +79,21 @@ func (g *tektonGroup) stop() {
 	g.c.DeleteLeases()
 }
 
-// BenchmarkTekton starts four replicas on 1,500 finished PipelineRuns, with
+// scaleToZero leaves the Leases in place.
+func (g *tektonGroup) scaleToZero() {
+	for _, r := range g.replicas {
+		r.Terminate()
+	}
+	for _, r := range g.replicas {
+		r.Wait()
+	}
+}
+
+// BenchmarkTektonStart starts four replicas on 1,500 finished PipelineRuns, with
 // 3,000 TaskRuns and 3,000 Pods, in 100 namespaces.
-func BenchmarkTekton(b *testing.B) {
+func BenchmarkTektonStart(b *testing.B) {
 	const n = 4
-	c := tekton.Start(b, rig.GateOn, 100)
+	c := tekton.Start(b, rig.Options{}, 100)
 	c.SetConfig("config-observability", map[string]string{"runtime-profiling": "enabled"})
 	g := startTekton(c, stock, 1)
 	emptyResident, emptyRead, emptyHeap := g.resident(0), g.read(0), g.heap(0)
@@ -100,7 +103,10 @@ func BenchmarkTekton(b *testing.B) {
 
 	for range *repeat {
 		var one figures
-		for _, variant := range []string{stock, leases, fallback} {
+		for _, variant := range []string{stock, leases, learning} {
+			if variant == learning {
+				c.RestartServer(rig.GateOff, func() {})
+			}
 			g := startTekton(c, variant, n)
 			f := figures{
 				"start-MB/replica": (g.sum(g.read)/n - emptyRead) / 1e6, "resident-MB/replica": g.sum(g.resident) / n / 1e6,
@@ -109,13 +115,48 @@ func BenchmarkTekton(b *testing.B) {
 			for i := range n {
 				f["heaviest-heap-MB"] = max(f["heaviest-heap-MB"], (g.heap(i)-emptyHeap)/1e6)
 			}
-			g.stop()
-			targets := figures{"N*heaviest/stock": 1.2}
 			if variant == stock {
-				one, targets = f, nil
+				one = f
+			} else {
+				// A report is published with a renewal.
+				rig.Sleep(b, retryPeriod)
+				g.scaleToZero()
+				g = startTekton(c, variant, n)
+				f["restart/stock"] = (g.sum(g.read) - n*emptyRead) / 1e6 / one["start-MB/replica"]
 			}
-			f["read/stock"], f["N*heaviest/stock"] = n*f["start-MB/replica"]/one["start-MB/replica"], n*f["heaviest-heap-MB"]/one["heaviest-heap-MB"]
-			publish(b, "N=4/variant="+variant, f, targets)
+			g.stop()
+			f["start/stock"], f["N*heaviest/stock"] = n*f["start-MB/replica"]/one["start-MB/replica"], n*f["heaviest-heap-MB"]/one["heaviest-heap-MB"]
+			publish(b, "N=4/variant="+variant, f, map[string]figures{
+				leases: {"N*heaviest/stock": 1.2, "restart/stock": 1.3}, learning: {"N*heaviest/stock": 1.2},
+			}[variant])
 		}
+		c.RestartServer(rig.GateOn, func() {})
+	}
+}
+
+func BenchmarkTektonTraffic(b *testing.B)       { tektonTraffic(b, leases, rig.Options{}) }
+func BenchmarkNoGateTektonTraffic(b *testing.B) { tektonTraffic(b, learning, noGate()) }
+
+// tektonTraffic compares what one stock replica and four sharded ones read
+// while 300 pipelines run, in 100 namespaces.
+func tektonTraffic(b *testing.B, variant string, opts rig.Options) {
+	const runs = 300
+	c, submitted := tekton.Start(b, opts, 100), 0
+	read := func(variant string, n int) (megabytes, seconds float64) {
+		g := startTekton(c, variant, n)
+		defer g.stop()
+		began, before := time.Now(), g.sum(g.read)
+		c.Submit(submitted, submitted+runs, "sequential")
+		submitted += runs
+		c.WaitEnded(0)
+		g.waitIdle()
+		return (g.sum(g.read) - before) / 1e6, time.Since(began).Seconds()
+	}
+	for range *repeat {
+		f := figures{}
+		f["stock-MB"], f["stock-s"] = read(stock, 1)
+		f["sharded-MB"], f["sharded-s"] = read(variant, 4)
+		f["read/stock"] = f["sharded-MB"] / f["stock-MB"]
+		publish(b, "N=4/variant="+variant, f, figures{"read/stock": 1.15})
 	}
 }

@@ -6,6 +6,7 @@
 package bench
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"slices"
@@ -23,18 +24,31 @@ import (
 	"github.com/knshard/knshard/test/sample/stats"
 )
 
-// The ways to run N replicas.
-const (
-	stock    = "stock"    // knative with buckets: N
-	ideal    = "ideal"    // stock informers with the best selectors, applied by hand
-	leases   = "leases"   // knshard in lease mode
-	fallback = "fallback" // the same, when the server ignores selectors
-)
+var oldServer = flag.String("old-server", "", "A folder with a kube-apiserver that has no sharding, for the NoGate benchmarks.")
 
-var variants = []string{stock, ideal, leases, fallback}
+// noGate is for a server that does not filter by range.
+func noGate() rig.Options {
+	if *oldServer != "" {
+		return rig.Options{Gate: rig.GateUnknown, Assets: *oldServer}
+	}
+	return rig.Options{Gate: rig.GateOff}
+}
+
+// The ways to run N replicas. The last four are knshard in lease mode.
+const (
+	stock     = "stock"     // knative with buckets: N
+	ideal     = "ideal"     // stock informers with the best selectors, applied by hand
+	leases    = "leases"    // with the gate on
+	excluding = "excluding" // with no gate
+	learning  = "learning"  // with no gate, and no right to read Namespaces
+	fallback  = "fallback"  // when every selector is ignored
+)
 
 // retryPeriod is knative's default, as are the other lease timings unless a benchmark says otherwise.
 const retryPeriod = 10 * time.Second
+
+// churnRate is in updates a second.
+const churnRate = 150
 
 // bed is a cluster with Widgets of about 4 KB, in 200 namespaces.
 type bed struct {
@@ -43,26 +57,37 @@ type bed struct {
 	// empty has each variant's figures with no Widget.
 	empty   map[string]footprint
 	started int
+	// noRight is the variable that takes the right to Namespaces from a replica.
+	noRight string
+	// next picks the key of each write. By default the namespaces take turns.
+	next func() int
 }
 
 type footprint struct {
 	heap, resident float64
 }
 
-func newBed(b *testing.B) *bed {
-	bed := &bed{Cluster: rig.Start(b, rig.Options{}), namespaces: rig.Tenants(200), empty: map[string]footprint{}}
+func newBed(b *testing.B, opts rig.Options) *bed {
+	bed := &bed{Cluster: rig.Start(b, opts), namespaces: rig.Tenants(200), empty: map[string]footprint{}}
+	bed.noRight = bed.WithoutNamespaces()
+	turn := 0
+	bed.next = func() int { turn++; return turn }
+	return bed
+}
+
+// measureEmpty must come before grow.
+func (bed *bed) measureEmpty(variants ...string) {
+	defer bed.stopAll()
 	groups := map[string][]*rig.Replica{}
 	for _, variant := range variants {
 		groups[variant] = bed.start(variant, 1)
 	}
 	for variant, group := range groups {
-		if group[0].WaitForLog("Started workers"); variant == leases || variant == fallback {
+		if group[0].WaitForLog("Started workers"); variant != stock && variant != ideal {
 			group[0].WaitForLog("Synced rows")
 		}
-		bed.empty[variant] = measure(b, group[0])
+		bed.empty[variant] = measure(bed.T, group[0])
 	}
-	bed.stopAll()
-	return bed
 }
 
 // grow adds Widgets until there are that many.
@@ -95,7 +120,7 @@ func (bed *bed) start(variant string, n int, more ...string) (group []*rig.Repli
 // add starts the i-th of n replicas of the latest component.
 func (bed *bed) add(variant string, i, n int, more ...string) *rig.Replica {
 	name := fmt.Sprint(variant, "-", bed.started)
-	args := []string{"--component=" + name, "--passive", "--journal=false", "--threads=2"}
+	args := []string{"--component=" + name, "--passive", "--journal=false", "--threads=2", rig.AcceptOldServer}
 	switch variant {
 	case ideal:
 		weights := map[uint64]int{}
@@ -104,8 +129,10 @@ func (bed *bed) add(variant string, i, n int, more ...string) *rig.Replica {
 		}
 		share := balance.Plan(balance.NewPoints(weights), n)[i]
 		args = append(args, "--by-hand="+hashrange.Selector{Key: hashrange.Namespace, Ranges: share}.String())
-	case leases:
+	case leases, excluding:
 		args = append(args, "--leases")
+	case learning:
+		args = append(args, "--leases", bed.noRight)
 	case fallback:
 		args = append(args, "--leases", "--drop-selector")
 	}
@@ -138,15 +165,28 @@ func copies(variant string, n int) int64 {
 	return 1
 }
 
-// churn updates Widgets at a steady rate, evenly over the namespaces.
+// churn updates Widgets at a steady rate.
 func (bed *bed) churn(writes int, perSecond rate.Limit) {
+	keys := make([]string, writes)
+	for i := range keys {
+		keys[i] = bed.keys[bed.next()%len(bed.keys)]
+	}
 	limiter := rate.NewLimiter(perSecond, 1)
 	rig.Parallel(bed.T, writes, func(i int) error {
 		if err := limiter.Wait(bed.T.Context()); err != nil {
 			return err
 		}
-		return bed.TouchWidget(bed.keys[i%len(bed.keys)])
+		return bed.TouchWidget(keys[i])
 	})
+}
+
+// measureChurn returns what some writes cost the running replicas, and the server's CPU seconds.
+func (bed *bed) measureChurn(variant string, writes int) (change stats.State, server float64) {
+	group := bed.Live()
+	before, serverBefore := total(states(group, "counters")), cpu(bed.T, bed.ServerPID())
+	bed.churn(writes, churnRate)
+	change = bed.since(before, copies(variant, len(group))*int64(writes), group)
+	return change, cpu(bed.T, bed.ServerPID()) - serverBefore
 }
 
 // since waits for a number of events after before, and returns the change in the group's counters.

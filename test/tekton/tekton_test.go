@@ -23,7 +23,7 @@ var (
 func TestShardedRunsEndAsStockOnesDo(t *testing.T) {
 	var stock map[string]tekton.Outcome
 	if !t.Run("stock", func(t *testing.T) {
-		c := tekton.Start(t, rig.GateOff, *namespaces)
+		c := tekton.Start(t, rig.Options{Gate: rig.GateOff}, *namespaces)
 		c.Controller("stock", "--sharded=false")
 		c.Submit(0, *runs, tekton.Shapes...)
 		stock = c.WaitEnded(0)
@@ -39,7 +39,7 @@ func TestShardedRunsEndAsStockOnesDo(t *testing.T) {
 	}
 	for _, gate := range []rig.Gate{rig.GateOn, rig.GateOff} {
 		t.Run(string(gate), func(t *testing.T) {
-			c := tekton.Start(t, gate, *namespaces)
+			c := tekton.Start(t, rig.Options{Gate: gate}, *namespaces)
 			sharded := c.Scale(*runs, func(step string) {
 				_, running := c.Outcomes()
 				t.Logf("%s: %d runs in flight", step, running)

@@ -21,8 +21,8 @@ var (
 	// Later lines are thinner, since several lie on top of each other.
 	lines = []struct{ variant, label, style string }{
 		{"stock", "stock knative", `stroke="#c0392b" stroke-width="6"`},
-		{"leases", "knshard", `stroke="#1f6fb2" stroke-width="6"`},
-		{"fallback", "knshard in fallback", `stroke="#f0b429" stroke-width="2.5"`},
+		{"leases", "knshard, gate on", `stroke="#1f6fb2" stroke-width="6"`},
+		{"excluding", "knshard, no gate", `stroke="#f0b429" stroke-width="2.5"`},
 		{"ideal", "the limit: selectors by hand", `stroke="#111" stroke-width="1.5" stroke-dasharray="5 5"`},
 	}
 	resultLine = regexp.MustCompile(`(?m)^BenchmarkCost/objects=10000/N=(\d+)/variant=([a-z]+)\S*\s+\d+\s+(.*)$`)
@@ -57,7 +57,7 @@ func main() {
 		drawPanel(&svg, i, results)
 	}
 	for i, line := range lines {
-		x := []int{50, 210, 340, 530}[i]
+		x := []int{50, 200, 365, 530}[i]
 		fmt.Fprintf(&svg, `<path d="M%d 320h30" %s/><text x="%d" y="324">%s</text>`+"\n", x, line.style, x+36, line.label)
 	}
 	fmt.Println(svg.String() + "</svg>")

@@ -54,6 +54,15 @@ func sampleDemo(t rig.T) {
 	sharded = sharded[1:]
 	step("Scaled to 2")
 
+	t.Logf("\nRestarting the API server with the feature gate ShardedListAndWatch off, as on a managed cluster.")
+	c.RestartServer(rig.GateOff, func() {})
+	for _, r := range sharded {
+		r.WaitForLog("Filtering by namespace")
+	}
+	step("2 replicas, with no gate")
+	sharded = append(sharded, c.Leased("sharded-4"))
+	step("Scaled to 3, with no gate")
+
 	c.CheckSafety(c.Replicas[1:]...)
 	t.Logf("\nThe replicas' journals show no key reconciled by two at once, and no live Widget taken for deleted.")
 }

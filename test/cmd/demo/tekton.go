@@ -16,7 +16,7 @@ import (
 func tektonDemo(t rig.T) {
 	const namespaces, runs = 50, 200
 	t.Logf("Building Tekton Pipelines, which takes minutes the first time, and starting kube-apiserver and etcd on loopback.")
-	c := tekton.Start(t, rig.GateOn, namespaces)
+	c := tekton.Start(t, rig.Options{}, namespaces)
 	t.Logf("Submitting %d PipelineRuns to %d namespaces while the controller is scaled.", runs, namespaces)
 
 	report := func(step string) {

@@ -28,15 +28,22 @@ type Cluster struct {
 	Namespaces []string
 
 	program string
+	// account gives a controller the rights that Tekton's release does.
+	account string
 	dynamic dynamic.Interface
 	kubelet *kubelet
 }
 
 // Start starts a cluster with some namespaces for runs, and no controller yet.
-func Start(t rig.T, gate rig.Gate, namespaces int) *Cluster {
+func Start(t rig.T, opts rig.Options, namespaces int) *Cluster {
 	t.Helper()
 	c := &Cluster{program: rig.Build(t, module, ".", "tekton"), Namespaces: rig.Tenants(namespaces)}
-	c.Cluster = rig.Start(t, rig.Options{Gate: gate, CRDs: readCRDs(t)})
+	source, err := rig.Output(t.Context(), filepath.Join(rig.Root(), module), nil, "go", "list", "-m", "-f", "{{.Dir}}", "github.com/tektoncd/pipeline")
+	rig.Check(t, err)
+	manifests := filepath.Join(source, "config")
+	opts.CRDs = readCRDs(t, manifests)
+	c.Cluster = rig.Start(t, opts)
+	c.account = "KUBECONFIG=" + c.grantReleaseRoles(manifests)
 	c.dynamic = dynamic.NewForConfigOrDie(c.Config)
 	for _, name := range []string{
 		"config-defaults", "feature-flags", "config-observability", "config-spire", "config-events", "config-tracing", "config-wait-exponential-backoff",
@@ -54,11 +61,9 @@ func Start(t rig.T, gate rig.Gate, namespaces int) *Cluster {
 }
 
 // readCRDs keeps only each storage version, since no webhook runs to convert.
-func readCRDs(t rig.T) (crds []*apiextensionsv1.CustomResourceDefinition) {
+func readCRDs(t rig.T, manifests string) (crds []*apiextensionsv1.CustomResourceDefinition) {
 	t.Helper()
-	dir, err := rig.Output(t.Context(), filepath.Join(rig.Root(), module), nil, "go", "list", "-m", "-f", "{{.Dir}}", "github.com/tektoncd/pipeline")
-	rig.Check(t, err)
-	files, err := filepath.Glob(filepath.Join(dir, "config", "300-crds", "*.yaml"))
+	files, err := filepath.Glob(filepath.Join(manifests, "300-crds", "*.yaml"))
 	rig.Check(t, err)
 	for _, file := range files {
 		text, err := os.ReadFile(file)
@@ -78,7 +83,7 @@ func (c *Cluster) Controller(name string, args ...string) *rig.Replica {
 	for _, image := range []string{"entrypoint", "nop", "shell", "sidecarlogresults", "workingdirinit"} {
 		args = append(args, "--"+image+"-image=none")
 	}
-	return c.Run(name, c.program, append(args, "--shell-image-win=none", "--probes=false", "--kube-api-qps=200", "--kube-api-burst=200")...)
+	return c.Run(name, c.program, append(args, c.account, rig.AcceptOldServer, "--shell-image-win=none", "--probes=false", "--kube-api-qps=200", "--kube-api-burst=200")...)
 }
 
 func (c *Cluster) resource(name string) dynamic.NamespaceableResourceInterface {

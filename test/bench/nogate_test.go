@@ -1,0 +1,146 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package bench
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/knshard/knshard/test/internal/rig"
+	"github.com/knshard/knshard/test/sample/stats"
+)
+
+// BenchmarkNoGateChurn gives each variant a server of its own. They take turns
+// of two seconds, because CPU times differ by less than two longer runs do.
+func BenchmarkNoGateChurn(b *testing.B) {
+	variants := []string{stock, leases, excluding, learning}
+	beds := map[string]*bed{}
+	for _, variant := range variants {
+		opts := noGate()
+		if variant == leases {
+			opts = rig.Options{}
+		}
+		beds[variant] = newBed(b, opts)
+		beds[variant].grow(2000)
+	}
+	const turns, writes = 10, 300
+	for range *repeat {
+		for _, n := range []int{4, 8} {
+			results := map[string]figures{}
+			for variant, bed := range beds {
+				bed.waitSynced(variant, bed.start(variant, n))
+				results[variant] = figures{"start-MB": float64(total(states(bed.Live(), "gc", "counters")).Bytes) / 1e6}
+			}
+			for range turns {
+				for _, variant := range variants {
+					change, server := beds[variant].measureChurn(variant, writes)
+					f := results[variant]
+					f["churn-MB"] += float64(change.Bytes) / 1e6
+					f["us/write"] += change.CPU.Seconds() * 1e6 / (turns * writes)
+					f["server-ms/write"] += server * 1e3 / (turns * writes)
+				}
+			}
+			for _, variant := range variants {
+				beds[variant].stopAll()
+				f, all := results[variant], results[stock]
+				f["start/stock"], f["read/stock"] = float64(n)*f["start-MB"]/all["start-MB"], float64(n)*f["churn-MB"]/all["churn-MB"]
+				f["cpu/gate-on"], f["server-cpu/stock"] = f["us/write"]/results[leases]["us/write"], f["server-ms/write"]/all["server-ms/write"]
+				publish(b, fmt.Sprintf("N=%d/variant=%s", n, variant), f, map[string]figures{
+					excluding: {"read/stock": 1.1, "cpu/gate-on": 1.15, "server-cpu/stock": 1.05, "start/stock": 1.5},
+					learning:  {"read/stock": 1.1, "cpu/gate-on": 1.15, "server-cpu/stock": 1.05},
+				}[variant])
+			}
+		}
+	}
+}
+
+func BenchmarkNoGateMoves(b *testing.B) {
+	bed := newBed(b, noGate())
+	bed.grow(10_000)
+	for range *repeat {
+		bed.handover(b, excluding, figures{"read/moved-on-join": 1.5, "read/moved-on-leave": 1.5})
+		bed.handover(b, learning, nil)
+	}
+}
+
+// zipf picks the i-th most active of n items in proportion to 1/i.
+func zipf(n int) func() int {
+	rng := rand.New(rand.NewPCG(1, 2))
+	items, sums := rng.Perm(n), make([]float64, n+1)
+	for i := range n {
+		sums[i+1] = sums[i] + 1/float64(i+1)
+	}
+	return func() int {
+		rank, _ := slices.BinarySearch(sums[1:], rng.Float64()*sums[n])
+		return items[rank]
+	}
+}
+
+// BenchmarkNoGateZipf has more namespaces than a URL can name. Its variants run at once, on the same events.
+func BenchmarkNoGateZipf(b *testing.B) {
+	const n, namespaces, writes = 4, 5000, 3000
+	bed := newBed(b, noGate())
+	bed.namespaces, bed.next = rig.Names("tenant-%04d", namespaces), zipf(namespaces)
+	bed.grow(namespaces)
+	nginx, nginxWithNoRight := bed.Proxy(), bed.Proxy()
+	nginx.Set(rig.LimitURL(8192))
+	// A proxy has an administrator's rights.
+	nginxWithNoRight.Set(rig.Chain(rig.LimitURL(8192), func(w http.ResponseWriter, req *http.Request) bool {
+		return strings.HasSuffix(req.URL.Path, "/namespaces") && rig.Refuse(w, apierrors.NewForbidden(corev1.Resource("namespaces"), "", errors.New("no right")))
+	}))
+	type contender struct {
+		name, variant string
+		env           []string
+		target        float64
+	}
+	contenders := []contender{
+		{"URL=8kB", excluding, []string{nginx.Env}, 2.2}, {"URL=8kB", learning, []string{nginxWithNoRight.Env}, 2.2},
+		{"URL=any", learning, nil, 1.3}, {"URL=any", excluding, nil, 1.3},
+	}
+	for range *repeat {
+		one := bed.start(stock, 1)
+		bed.waitSynced(stock, one)
+		groups := [][]*rig.Replica{one}
+		for _, c := range contenders {
+			groups = append(groups, bed.start(c.variant, n, c.env...))
+			bed.waitSynced(c.variant, groups[len(groups)-1])
+		}
+		// read returns the bytes that each contender reads during some writes, over stock's.
+		read := func(writes int) (ratios []float64) {
+			var before []stats.State
+			for _, group := range groups {
+				before = append(before, total(states(group, "counters")))
+			}
+			bed.churn(writes, churnRate)
+			byStock := bed.since(before[0], int64(writes), one).Bytes
+			for i := 1; i < len(groups); i++ {
+				ratios = append(ratios, float64(bed.since(before[i], int64(writes), groups[i]).Bytes)/float64(byStock))
+			}
+			return ratios
+		}
+		early, late := read(3*writes), read(writes)
+		for i, c := range contenders {
+			publish(b, c.name+"/variant="+c.variant, figures{"first-minute/stock": early[i], "read/stock": late[i]}, figures{"read/stock": c.target})
+		}
+
+		// The last group has the longest selectors.
+		for _, r := range slices.Concat(groups[:len(groups)-1]...) {
+			r.Kill()
+		}
+		_, sharded := bed.measureChurn(excluding, writes)
+		bed.stopAll()
+		bed.waitSynced(stock, bed.start(stock, n))
+		_, whole := bed.measureChurn(stock, writes)
+		bed.stopAll()
+		publish(b, "URL=any/server", figures{"server-cpu/stock": sharded / whole}, figures{"server-cpu/stock": 1.05})
+	}
+}
