@@ -21,7 +21,7 @@ import (
 // Sizes of a selector, in bytes of a URL.
 const (
 	// MaxSize holds some 3,500 names. The server compares each event with every
-	// one, and at three times as many that doubles its CPU for a write.
+	// one, which for four such watches is 8% of its CPU for a write.
 	MaxSize = 128 << 10
 	// CommonSize leaves room for the rest of a URL under nginx's default limit of 8 KiB.
 	CommonSize = 7680

@@ -19,6 +19,8 @@ import (
 	"github.com/knshard/knshard/test/sample/stats"
 )
 
+const turns, writesPerTurn = 10, 2 * churnRate
+
 // BenchmarkNoGateChurn gives each variant a server of its own. They take turns
 // of two seconds, because CPU times differ by less than two longer runs do.
 func BenchmarkNoGateChurn(b *testing.B) {
@@ -32,7 +34,6 @@ func BenchmarkNoGateChurn(b *testing.B) {
 		beds[variant] = newBed(b, opts)
 		beds[variant].grow(2000)
 	}
-	const turns, writes = 10, 300
 	for range *repeat {
 		for _, n := range []int{4, 8} {
 			results := map[string]figures{}
@@ -42,11 +43,11 @@ func BenchmarkNoGateChurn(b *testing.B) {
 			}
 			for range turns {
 				for _, variant := range variants {
-					change, server := beds[variant].measureChurn(variant, writes)
+					change, server := beds[variant].measureChurn(variant, writesPerTurn)
 					f := results[variant]
 					f["churn-MB"] += float64(change.Bytes) / 1e6
-					f["us/write"] += change.CPU.Seconds() * 1e6 / (turns * writes)
-					f["server-ms/write"] += server * 1e3 / (turns * writes)
+					f["us/write"] += change.CPU.Seconds() * 1e6 / (turns * writesPerTurn)
+					f["server-ms/write"] += server * 1e3 / (turns * writesPerTurn)
 				}
 			}
 			for _, variant := range variants {
@@ -85,12 +86,22 @@ func zipf(n int) func() int {
 	}
 }
 
-// BenchmarkNoGateZipf has more namespaces than a URL can name. Its variants run at once, on the same events.
-func BenchmarkNoGateZipf(b *testing.B) {
-	const n, namespaces, writes = 4, 5000, 3000
+// newZipfBed has more namespaces than a URL can name.
+func newZipfBed(b *testing.B) *bed {
+	const namespaces = 5000
 	bed := newBed(b, noGate())
 	bed.namespaces, bed.next = rig.Names("tenant-%04d", namespaces), zipf(namespaces)
 	bed.grow(namespaces)
+	return bed
+}
+
+// zipfWarmUp is the minute of writes in which replicas learn which namespaces are busy.
+const zipfWarmUp = 60 * churnRate
+
+// BenchmarkNoGateZipf runs its variants at once, on the same events.
+func BenchmarkNoGateZipf(b *testing.B) {
+	const n = 4
+	bed := newZipfBed(b)
 	nginx, nginxWithNoRight := bed.Proxy(), bed.Proxy()
 	nginx.Set(rig.LimitURL(8192))
 	// A proxy has an administrator's rights.
@@ -127,20 +138,36 @@ func BenchmarkNoGateZipf(b *testing.B) {
 			}
 			return ratios
 		}
-		early, late := read(3*writes), read(writes)
+		early, late := read(zipfWarmUp), read(turns*writesPerTurn)
 		for i, c := range contenders {
 			publish(b, c.name+"/variant="+c.variant, figures{"first-minute/stock": early[i], "read/stock": late[i]}, figures{"read/stock": c.target})
 		}
+		bed.stopAll()
+	}
+}
 
-		// The last group has the longest selectors.
-		for _, r := range slices.Concat(groups[:len(groups)-1]...) {
-			r.Kill()
+// BenchmarkNoGateLongSelectors measures what the longest selectors cost the
+// server. Two servers take turns, as in BenchmarkNoGateChurn.
+func BenchmarkNoGateLongSelectors(b *testing.B) {
+	variants := []string{stock, excluding}
+	beds := map[string]*bed{stock: newZipfBed(b), excluding: newZipfBed(b)}
+	for range *repeat {
+		for variant, bed := range beds {
+			bed.waitSynced(variant, bed.start(variant, 4))
+			bed.measureChurn(variant, zipfWarmUp)
 		}
-		_, sharded := bed.measureChurn(excluding, writes)
-		bed.stopAll()
-		bed.waitSynced(stock, bed.start(stock, n))
-		_, whole := bed.measureChurn(stock, writes)
-		bed.stopAll()
-		publish(b, "URL=any/server", figures{"server-cpu/stock": sharded / whole}, figures{"server-cpu/stock": 1.05})
+		bytes, seconds := map[string]float64{}, map[string]float64{}
+		for range turns {
+			for _, variant := range variants {
+				change, server := beds[variant].measureChurn(variant, writesPerTurn)
+				bytes[variant] += float64(change.Bytes)
+				seconds[variant] += server
+			}
+		}
+		for _, bed := range beds {
+			bed.stopAll()
+		}
+		publish(b, "N=4", figures{"read/stock": 4 * bytes[excluding] / bytes[stock], "server-cpu/stock": seconds[excluding] / seconds[stock]},
+			figures{"read/stock": 1.3, "server-cpu/stock": 1.05})
 	}
 }

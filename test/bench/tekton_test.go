@@ -102,6 +102,12 @@ func BenchmarkTektonStart(b *testing.B) {
 	g.stop()
 
 	for range *repeat {
+		// Reconciling a finished run reads from the server too. A stock replica that
+		// is alone does all of that, and one of four does a quarter.
+		g := startTekton(c, stock, 1)
+		alone := (g.read(0) - emptyRead) / 1e6
+		g.stop()
+
 		var one figures
 		for _, variant := range []string{stock, leases, learning} {
 			if variant == learning {
@@ -122,12 +128,14 @@ func BenchmarkTektonStart(b *testing.B) {
 				rig.Sleep(b, retryPeriod)
 				g.scaleToZero()
 				g = startTekton(c, variant, n)
-				f["restart/stock"] = (g.sum(g.read) - n*emptyRead) / 1e6 / one["start-MB/replica"]
+				restart := (g.sum(g.read) - n*emptyRead) / 1e6
+				f["restart/stock"], f["restart/lone-stock"] = restart/one["start-MB/replica"], restart/alone
 			}
 			g.stop()
 			f["start/stock"], f["N*heaviest/stock"] = n*f["start-MB/replica"]/one["start-MB/replica"], n*f["heaviest-heap-MB"]/one["heaviest-heap-MB"]
+			f["start/lone-stock"] = n * f["start-MB/replica"] / alone
 			publish(b, "N=4/variant="+variant, f, map[string]figures{
-				leases: {"N*heaviest/stock": 1.2, "restart/stock": 1.3}, learning: {"N*heaviest/stock": 1.2},
+				leases: {"N*heaviest/stock": 1.2, "restart/lone-stock": 1.3}, learning: {"N*heaviest/stock": 1.2},
 			}[variant])
 		}
 		c.RestartServer(rig.GateOn, func() {})
