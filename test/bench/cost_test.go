@@ -4,6 +4,7 @@
 package bench
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"math"
@@ -11,6 +12,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/knshard/knshard/test/internal/rig"
 )
@@ -39,6 +42,7 @@ func (bed *bed) cost(variant string, n int) figures {
 	}
 	f["first-reconcile-s"] = first.Sub(group[0].Started).Seconds()
 
+	waitQuiet(t, group)
 	p99(group)
 	began := time.Now()
 	change, server := bed.measureChurn(variant, int(churnRate*retryPeriod.Seconds()))
@@ -47,6 +51,18 @@ func (bed *bed) cost(variant string, n int) figures {
 	f["events"], f["cpu-s"], f["p99-ms"] = float64(change.Events), change.CPU.Seconds(), p99(group)
 	f["renewals/period"] = float64(change.BucketWrites) / float64(n) / math.Ceil(time.Since(began).Seconds()/retryPeriod.Seconds()-0.1)
 	return f
+}
+
+// waitQuiet waits for the start's reconciles to end. A key can have two, and a
+// late one would report the age of its last write as a latency.
+func waitQuiet(t rig.T, group []*rig.Replica) {
+	rig.Eventually(t, "the replicas are quiet", func() error {
+		before := total(states(group, "counters")).Reconciles
+		if rig.Sleep(t, 200*time.Millisecond); total(states(group, "counters")).Reconciles != before {
+			return errors.New("they are reconciling")
+		}
+		return nil
+	})
 }
 
 var withGate, withoutGate = []string{stock, ideal, leases}, []string{excluding, learning, fallback}
@@ -82,6 +98,8 @@ func BenchmarkCost(b *testing.B) {
 	bed := newBed(b, rig.Options{})
 	bed.measureEmpty(slices.Concat(withGate, withoutGate)...)
 	bed.grow(10_000)
+	// A Widget grows at its first update, which would count against the later variants.
+	bed.churn(len(bed.keys), rate.Inf)
 	for range *repeat {
 		bed.costs(b, 1, 2, 4, 8)
 	}

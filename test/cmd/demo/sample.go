@@ -26,6 +26,11 @@ func sampleDemo(t rig.T) {
 	sharded := []*rig.Replica{c.Leased("sharded-1")}
 	c.WaitReconciled()
 
+	updateAll := func() {
+		rig.Parallel(t, len(keys), func(i int) error { return c.TouchWidget(keys[i]) })
+		c.WaitExact(stock)
+		c.WaitExact(sharded...)
+	}
 	step := func(title string) {
 		c.WaitLevel(len(keys), sharded...)
 		c.WaitQuiet()
@@ -33,9 +38,7 @@ func sampleDemo(t rig.T) {
 		for _, r := range c.Live() {
 			before[r] = r.State()
 		}
-		rig.Parallel(t, len(keys), func(i int) error { return c.TouchWidget(keys[i]) })
-		c.WaitExact(stock)
-		c.WaitExact(sharded...)
+		updateAll()
 
 		t.Logf("\n%s. Every Widget is updated once:\n", title)
 		w := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', tabwriter.AlignRight)
@@ -59,6 +62,7 @@ func sampleDemo(t rig.T) {
 	for _, r := range sharded {
 		r.WaitForLog("Filtering by namespace")
 	}
+	updateAll() // so that the next step does not count the reads that follow a restart
 	step("2 replicas, with no gate")
 	sharded = append(sharded, c.Leased("sharded-4"))
 	step("Scaled to 3, with no gate")
