@@ -210,6 +210,10 @@ func (f *fixture) wantSynced(values ...string) {
 }
 
 func (f *fixture) last(requests *[]Request) (r Request) {
+	f.t.Helper()
+	if f.count(requests) == 0 {
+		f.t.Fatal("no such request was made")
+	}
 	f.locked(func() { r = (*requests)[len(*requests)-1] })
 	return r
 }
