@@ -118,7 +118,7 @@ func TestSelectorThatOnlyWatchesCannotHave(t *testing.T) {
 		"cut":     {func(f *fixture) error { f.watcher.Stop(); return nil }, 2},
 	} {
 		t.Run(name, func(t *testing.T) {
-			holding(t, byNamespace, func(t *testing.T, f *fixture) {
+			holding(t, byNamespace, func(_ *testing.T, f *fixture) {
 				f.locked(func() {
 					f.refuse = func(r Request) error {
 						if r.Options.AllowWatchBookmarks && r.ShardSelector != "" {
