@@ -206,7 +206,9 @@ func stuckReconcile(s *scene) time.Duration {
 func forbidLists(s *scene) time.Duration {
 	proxy := s.Proxy()
 	proxy.Set(func(w http.ResponseWriter, req *http.Request) bool {
-		return rig.IsList(req, "widgets") && req.URL.Query().Has("shardSelector") &&
+		// It can start, but cannot read a range, with a selector or without.
+		forStart := strings.Contains(req.URL.Path, "/namespaces/") || req.URL.Query().Get("limit") == "1"
+		return rig.IsList(req, "widgets") && !forStart &&
 			rig.Refuse(w, apierrors.NewForbidden(samplev1.Resource("widgets"), "", errors.New("not today")))
 	})
 	began, broken := time.Now(), s.Leased("broken", proxy.Env)

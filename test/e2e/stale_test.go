@@ -37,6 +37,9 @@ func TestLargeSystemNamespaceIsCachedWhole(t *testing.T) {
 	for _, name := range []string{"a", "b", "c"} {
 		c.Leased(name, "--passive")
 	}
+	for _, r := range c.Replicas {
+		r.WaitForLog("Joined") // so its informers have synced
+	}
 	// The second round is after a relist.
 	for _, meanwhile := range []func(){func() {}, func() { c.RestartServer(rig.GateOn, func() {}) }} {
 		meanwhile()
