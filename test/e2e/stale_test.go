@@ -103,7 +103,8 @@ func TestUndecodableObjectStopsOnlyItsNamespace(t *testing.T) {
 		proxy := c.Proxy()
 		var lists atomic.Int64
 		proxy.Set(func(_ http.ResponseWriter, req *http.Request) bool {
-			if rig.IsList(req, "widgets") && req.URL.Query().Has("limit") {
+			// A list of one object only checks the server's version, and may follow the read.
+			if limit := req.URL.Query().Get("limit"); rig.IsList(req, "widgets") && limit != "" && limit != "1" {
 				lists.Add(1)
 			}
 			return false
