@@ -33,6 +33,9 @@ var pipelines = map[string]string{
 	"cancelled": `{tasks: [{name: a, TASK}, {name: hang, runAfter: [a], TASK}, {name: never, runAfter: [hang], TASK}]}`,
 }
 
+// matrixSize is the number of values in the shape "matrix".
+const matrixSize = 3
+
 // Shapes are the names of all shapes of run.
 var Shapes = []string{"sequential", "matrix", "finally", "cancelled"}
 
@@ -111,7 +114,7 @@ func (c *Cluster) Scale(runs int, report func(step string)) map[string]Outcome {
 		{"1 replica", func() { c.Controller("tekton-1") }},
 		{"4 replicas", func() { c.Controller("tekton-2"); c.Controller("tekton-3"); c.Controller("tekton-4") }},
 		{"3 replicas, after a SIGTERM", func() { c.Replicas[0].Stop() }},
-		{"2 replicas, after a SIGKILL", func() { c.Replicas[1].Kill() }},
+		{"2 replicas, after a SIGKILL", func() { c.waitFannedOut(); c.Replicas[1].Kill() }},
 	} {
 		c.Submit(i*runs/4, (i+1)*runs/4, Shapes...)
 		rig.Sleep(c.T, podTime/2)
@@ -120,6 +123,24 @@ func (c *Cluster) Scale(runs int, report func(step string)) map[string]Outcome {
 		report(step.name)
 	}
 	return c.WaitEnded(0)
+}
+
+// waitFannedOut waits until every matrix has all its TaskRuns. Tekton, sharded
+// or not, takes the TaskRuns that it finds for the whole matrix, so a kill
+// between two of their creations would change how that run ends.
+func (c *Cluster) waitFannedOut() {
+	c.T.Helper()
+	submitted, _ := c.Outcomes()
+	rig.EventuallyWithin(c.T, 5*time.Minute, "every matrix has fanned out", func() error {
+		c.kubelet.mu.Lock()
+		defer c.kubelet.mu.Unlock()
+		for name := range submitted {
+			if n := c.kubelet.created[name].TaskRuns; strings.HasPrefix(name, "matrix-") && n < matrixSize {
+				return fmt.Errorf("%s has %d TaskRuns", name, n)
+			}
+		}
+		return nil
+	})
 }
 
 // WaitShared waits until every running replica has synced rows, and no other has any.
