@@ -30,7 +30,7 @@ const (
 // Selector returns the selector for shard i of n equal ranges, counting from 0.
 func Selector(key Key, i, n int) (string, error) {
 	switch {
-	case !hashrange.Key(key).Valid():
+	case !hashrange.Key(key).Selectable():
 		return "", fmt.Errorf("no shard selector has the key %q: use %q or %q", key, NamespaceKey, UIDKey)
 	case n < 1:
 		return "", fmt.Errorf("no shard selector for %d shards: there must be one at least", n)

@@ -5,17 +5,26 @@ package hashrange
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// Key is a shard key: the field of an object that is hashed.
+// Key is a shard key: it says what is hashed to place an object.
 type Key string
 
-// The fields that the API server can hash.
+// The shard keys.
 const (
+	// Namespace and UID are fields that the API server can hash.
 	Namespace Key = "namespace"
 	UID       Key = "uid"
+	// Owner hashes names: an object's own, and its controlling owner's. Package
+	// ownership has the rules.
+	Owner Key = "owner"
 )
 
-// Valid reports whether the API server knows the key.
+// Valid reports whether k is a shard key.
 func (k Key) Valid() bool {
+	return k.Selectable() || k == Owner
+}
+
+// Selectable reports whether a shard selector can have the key.
+func (k Key) Selectable() bool {
 	return k == Namespace || k == UID
 }
 
@@ -26,27 +35,68 @@ func (k Key) Field() string {
 
 const fieldPrefix = "object.metadata."
 
-// Hash returns the hash of obj under the key.
+// Hash returns the hash of obj under the key. Under Owner it is that of obj's own name.
 func (k Key) Hash(obj metav1.Object) uint64 {
-	if k == UID {
+	switch k {
+	case UID:
 		return Hash(string(obj.GetUID()))
+	case Owner:
+		return HashName(obj.GetNamespace(), obj.GetName())
+	default:
+		return Hash(obj.GetNamespace())
 	}
-	return Hash(obj.GetNamespace())
 }
 
 // Hash is the API server's hash, FNV-1a 64. apimachinery's sharding.HashField
 // gives the same as text, at an allocation for every event and admission.
 func Hash(value string) uint64 {
-	const offset, prime = 14695981039346656037, 1099511628211
-	hash := uint64(offset)
+	const offset = 14695981039346656037
+	return extend(offset, value)
+}
+
+func extend(hash uint64, value string) uint64 {
+	const prime = 1099511628211
 	for i := range len(value) {
 		hash = (hash ^ uint64(value[i])) * prime
 	}
 	return hash
 }
 
+// HashName is the hash of the key Owner, and part of the stored format. FNV-1a
+// puts names that differ only at their end side by side, as generated names do.
+// So the finaliser of Austin Appleby's MurmurHash3 follows it.
+func HashName(namespace, name string) uint64 {
+	hash := extend(extend(Hash(namespace), "/"), name)
+	hash = (hash ^ hash>>33) * 0xff51afd7ed558ccd
+	hash = (hash ^ hash>>33) * 0xc4ceb9fe1a85ec53
+	return hash ^ hash>>33
+}
+
+// Place is where an object is cached. The replica that has Hash answers for it,
+// and the one that has Also caches it too. They differ only under the key Owner.
+type Place struct {
+	Hash, Also uint64
+}
+
+// At returns the Place of an object that has one hash.
+func At(hash uint64) Place {
+	return Place{hash, hash}
+}
+
+// In reports whether a replica with these ranges caches the object.
+func (p Place) In(ranges Set) bool {
+	return ranges.Has(p.Hash) || p.Also != p.Hash && ranges.Has(p.Also)
+}
+
 // Only returns the set of value's hash alone.
 func Only(value string) Set {
 	hash := Hash(value)
 	return Set{{hash, hash}}
+}
+
+// Hashes yields each of the Place's hashes once.
+func (p Place) Hashes(yield func(uint64) bool) {
+	if yield(p.Hash) && p.Also != p.Hash {
+		yield(p.Also)
+	}
 }

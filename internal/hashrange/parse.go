@@ -115,7 +115,7 @@ func (p *parser) field() error {
 	at, field := p.name()
 	name, ok := strings.CutPrefix(field, fieldPrefix)
 	switch key := Key(name); {
-	case !ok || !key.Valid():
+	case !ok || !key.Selectable():
 		return p.errorf(at, "the field must be %s or %s", Namespace.Field(), UID.Field())
 	case p.key != "" && p.key != key:
 		return p.errorf(at, "it mixes the fields %s and %s; use one", p.key.Field(), key.Field())
