@@ -13,6 +13,7 @@ import (
 	"github.com/knshard/knshard/internal/balance"
 	"github.com/knshard/knshard/internal/filtering"
 	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/ownership"
 	"github.com/knshard/knshard/internal/table"
 )
 
@@ -31,6 +32,8 @@ type Config struct {
 	// Controllers names those that the process runs. A replica does not join
 	// others with which it has none in common. With none, it joins any.
 	Controllers []string
+	// Kinds go into the report, for those who ask where an object is. There may be none.
+	Kinds ownership.Kinds
 	// Guards are the Leases that stock replicas of the component compete for. There may be none.
 	Guards []string
 

@@ -238,6 +238,7 @@ func (c *Coordinator) report() *table.Report {
 		Epoch:       h.syncedEpoch,
 		Synced:      table.Spans(h.progress.Synced),
 		Controllers: m.program.digests,
+		Kinds:       c.loop.Kinds,
 		RollCall:    m.rollCall.heard,
 		Stale:       h.progress.Stale,
 		Undecodable: h.progress.Undecodable,

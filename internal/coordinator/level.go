@@ -111,6 +111,6 @@ func (lv *leveller) warnTooBig(members []balance.Member) {
 		return
 	}
 	lv.tooBig = own.LargestNamespace
-	lv.Log.Warnw("A namespace is too big to level, and more replicas will not lighten this one: split the namespace, or shard by UID with bucket.ByUID",
+	lv.Log.Warnw("A namespace is too big to level, and more replicas will not lighten this one: split the namespace, or divide it with bucket.ByOwner",
 		"namespace", own.LargestNamespace, "objects", own.Largest, "others", int(balance.Target(members)))
 }

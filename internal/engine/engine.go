@@ -47,6 +47,7 @@ type Engine struct {
 
 	mu            sync.Mutex
 	caches        caches
+	late          []lateCache
 	subscriptions []*Subscription
 	running       []*Ticket
 	// assignment has the wanted ranges, and progress the synced ones.
@@ -148,12 +149,16 @@ func (e *Engine) replace(a coordinator.Assignment) {
 		for _, c := range e.caches {
 			c.Hold(a.Cache)
 		}
+		for _, c := range e.late {
+			c.Hold(a.Cache)
+		}
 	}
 }
 
 // update works out what is synced and admitted, and tells the subscriptions.
 func (e *Engine) update() {
 	a, now := e.assignment, e.cfg.Clock.Now()
+	e.enlistLate()
 	health := e.caches.health(a.Cache, now, e.staleAfter)
 	e.logStale(health.Progress)
 	e.progress = health.Progress

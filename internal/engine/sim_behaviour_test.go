@@ -224,8 +224,8 @@ var behaviours = map[string]func(*world){
 		if n := len(w.leases(table.RoleBucket)); n != 1 {
 			w.failf("%d bucket Leases, want none for the replica that stopped", n)
 		}
-		w.edit(table.RoleTable, table.TableAnnotation, `{"version":2,"rows":"new"}`)
-		stops(p, "version 2")
+		w.edit(table.RoleTable, table.TableAnnotation, `{"version":3,"rows":"new"}`)
+		stops(p, "version 3")
 	},
 	"NamespaceTooBigToLevelIsNamedOnce": func(w *world) {
 		w.points[7].Weight = 5000

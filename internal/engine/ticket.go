@@ -90,3 +90,10 @@ func (e *Engine) cancel(ranges hashrange.Set, cause error) {
 		}
 	}
 }
+
+// Straggling reports whether a cancelled reconcile still runs in a range that is being evicted.
+func (e *Engine) Straggling() bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return slices.ContainsFunc(e.running, func(t *Ticket) bool { return !e.assignment.Cache.Has(t.hash) })
+}

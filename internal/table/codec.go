@@ -10,10 +10,23 @@ import (
 	"math"
 	"strconv"
 	"strings"
+
+	"github.com/knshard/knshard/internal/hashrange"
 )
 
-// Version is the format that this release writes.
-const Version = 1
+// Version is the latest format that this release reads. A value is written in
+// the earliest format that can hold it, so that earlier releases can run beside it.
+const Version = 2
+
+// formatOf returns the format of a table with that key. A release that reads
+// only version 1 stops at a later version. It would take a key that it does not
+// know for damage, and replace the table.
+func formatOf(key hashrange.Key) int {
+	if key == hashrange.Owner {
+		return 2
+	}
+	return 1
+}
 
 // ErrVersion is wrapped by the error for a format that a later release wrote.
 var ErrVersion = errors.New("unknown format version")
@@ -46,7 +59,7 @@ func (t Table) Encode() string {
 	return encode(struct {
 		header
 		Table
-	}{header{Version}, t})
+	}{header{formatOf(t.Key)}, t})
 }
 
 // Encode returns the report as it is stored.
@@ -54,7 +67,7 @@ func (r *Report) Encode() string {
 	return encode(struct {
 		header
 		*Report
-	}{header{Version}, r})
+	}{header{1}, r})
 }
 
 func encode[T any](v T) string {

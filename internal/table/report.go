@@ -8,6 +8,7 @@ import (
 
 	"github.com/knshard/knshard/internal/filtering"
 	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/ownership"
 )
 
 // Report is what a replica publishes in its bucket Lease.
@@ -31,6 +32,8 @@ type Report struct {
 	// Controllers has a digest of each controller's name, sorted. It tells
 	// another program under the same component name from another release.
 	Controllers []string `json:"controllers,omitempty"`
+	// Kinds say, under the owner key, how the replica places objects.
+	Kinds ownership.Kinds `json:"kinds,omitempty"`
 	// RollCall is the highest roll call that the replica has made or heard. It is
 	// 0 only from the first release, which does not answer.
 	RollCall uint64 `json:"rollCall,omitempty"`

@@ -18,13 +18,19 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/ownership"
 )
 
 // golden reads a Lease as version 1 stored it. Never edit those files: add a folder for a new version.
 func golden(t testing.TB, role string) *coordinationv1.Lease {
 	t.Helper()
+	return goldenIn(t, "v1", role)
+}
+
+func goldenIn(t testing.TB, version, role string) *coordinationv1.Lease {
+	t.Helper()
 	l := &coordinationv1.Lease{}
-	data, err := os.ReadFile("testdata/v1/" + role + ".yaml")
+	data, err := os.ReadFile("testdata/" + version + "/" + role + ".yaml")
 	if err := errors.Join(err, yaml.UnmarshalStrict(data, l)); err != nil {
 		t.Fatal(err)
 	}
@@ -75,6 +81,20 @@ func TestVersion1Bucket(t *testing.T) {
 	}
 }
 
+// Version 2 is version 1 with the owner key, whose reports keep version 1.
+func TestVersion2(t *testing.T) {
+	stored := goldenIn(t, "v2", RoleTable).Annotations[TableAnnotation]
+	want := Table{Key: hashrange.Owner, Epoch: 2, Rows: []Row{{0, "0b6f6c1e-7d0a-4f5e-8a55-1f3c2d4e5a60"}}}
+	if got, err := Decode(stored); err != nil || !cmp.Equal(want, got) || want.Encode() != stored {
+		t.Errorf("Decode() = %v, %v, and Encode() = %s; stored is %s", got, err, want.Encode(), stored)
+	}
+	stored = goldenIn(t, "v2", RoleBucket).Annotations[ReportAnnotation]
+	report := &Report{Epoch: 2, Kinds: ownership.Kinds{{Kind: "Pod", Divided: true}, {Group: "ci.dev", Kind: "Fleet", ClusterScoped: true, Reconciled: true}}}
+	if got, err := DecodeReport(stored); err != nil || !cmp.Equal(report, got) || report.Encode() != stored {
+		t.Errorf("DecodeReport() = %v, %v, and Encode() = %s; stored is %s", got, err, report.Encode(), stored)
+	}
+}
+
 func TestVersion1Guard(t *testing.T) {
 	l := golden(t, RoleGuard)
 	if Holder(l) != Component("sample").GuardHolder() || l.Annotations[SettlingAnnotation] == "" || l.Annotations[DrainedAnnotation] == "" {
@@ -88,7 +108,7 @@ func TestDecodeNamesTheFault(t *testing.T) {
 		"":                                   "unexpected end",
 		"null":                               "no version",
 		`{"version":"1"}`:                    "cannot unmarshal",
-		`{"version":2,"rows":"new"}`:         "unknown format version 2",
+		`{"version":3,"rows":"new"}`:         "unknown format version 3",
 		`{"version":1,"key":"name"}`:         "not a shard key",
 		rows(``):                             "no row starts at 0",
 		rows(`{"start":"0x1","bucket":"a"}`): "no row starts at 0",
