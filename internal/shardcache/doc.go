@@ -18,6 +18,8 @@
 //	position  says from which version each range is watched
 //	stream    is one watch request; follow.go decides what its end means
 //	sink      sends events to the Reflector, and records them in the ledger
+//	directory has every name under the owner key; owners.go keeps it
+//	indexer   tells listers what is absent from what is elsewhere, and reads through
 //	progress  is all that the feed shares with other goroutines
 //
 // # Invariants
@@ -26,7 +28,7 @@
 // when a watch for it has opened, and when the cache shows all that was read.
 //
 // An eviction reaches no handler. An object is reported as deleted only on the
-// server's event, or when a complete read of its range lacks it.
+// server's event, or when a read shows that it is gone.
 //
 // The cache follows the server, or [Status] says that it does not. Every watch
 // asks to end within a minute, so a healthy one proves itself by an event or by

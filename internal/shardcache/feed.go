@@ -55,14 +55,20 @@ type read struct {
 	// version and err are set when pages is closed.
 	version string
 	err     error
+	// overtaken has, under the owner key, the version of each name's last event since the read began.
+	overtaken map[digest]uint64
 }
 
 func newFeed(cfg *Config) *feed {
 	progress := newProgress(cfg.always())
+	var names *directory
+	if cfg.Key == hashrange.Owner {
+		names = newDirectory()
+	}
 	return &feed{
 		sink: sink{
 			cfg: cfg, events: make(chan watch.Event), ledger: newLedger(cfg.Key), progress: progress,
-			undecodable: map[types.NamespacedName]entry{},
+			directory: names, undecodable: map[types.NamespacedName]entry{},
 		},
 		source:    newSource(cfg, progress.changed),
 		supported: true,
@@ -107,10 +113,15 @@ func (f *feed) plan(ctx context.Context) {
 	if lost := f.cached.Minus(wanted); !lost.Empty() {
 		f.progress.narrow(wanted)
 		f.noteCached()
-		f.evict(ctx, lost)
+		f.evict(ctx, lost, wanted)
 	}
 	if f.cached = wanted; wanted.Empty() {
 		f.caughtUp()
+	}
+	if f.directory != nil {
+		if f.ledger.countOnly(wanted); wanted.Empty() {
+			f.directory.reset()
+		}
 	}
 	f.position.ranges = f.position.ranges.Intersect(wanted).Minus(unread)
 	f.unannounced = f.unannounced.Intersect(f.position.ranges)
@@ -133,6 +144,7 @@ func (f *feed) plan(ctx context.Context) {
 	} else if !watched.Empty() && f.watchRetry.due == nil {
 		f.openStream(ctx)
 	}
+	f.announce(ctx)
 }
 
 // await forwards events and pages until there is cause to plan again.
@@ -163,11 +175,16 @@ func (f *feed) await(ctx context.Context, supportChanged <-chan struct{}) {
 				f.closeStream()
 			}
 		case page, open := <-pages:
-			if open {
+			switch {
+			case !open:
+				f.endRead(ctx)
+			case f.directory != nil:
+				f.takePage(ctx, page)
+				continue
+			default:
 				f.fill(ctx, page, f.read.ranges)
 				continue
 			}
-			f.endRead(ctx)
 		case o := <-opened:
 			f.streamOpened(ctx, o)
 		case <-overdue:
@@ -200,11 +217,13 @@ func (f *feed) forward(ctx context.Context, event watch.Event) (wanted bool) {
 	switch hash := f.cfg.Key.Hash(obj); {
 	case event.Type == watch.Bookmark:
 		f.send(ctx, event)
+	case f.directory != nil:
+		f.takeEvent(ctx, event, obj)
 	case !f.stream.ranges.Has(hash):
 		wanted = false
 		f.dropEvent(obj.GetNamespace())
 	case f.position.ranges.Has(hash) && !f.position.seen(hash, version):
-		f.apply(ctx, event, obj, hash)
+		f.apply(ctx, event, obj, hashrange.At(hash))
 	}
 	f.position.advance(version)
 	if !f.stream.heard {
@@ -217,7 +236,7 @@ func (f *feed) forward(ctx context.Context, event watch.Event) (wanted bool) {
 
 func (f *feed) beginRead(ctx context.Context, ranges hashrange.Set) {
 	ctx, cancel := context.WithCancel(ctx)
-	r := &read{ranges: ranges, cancel: cancel, pages: make(chan []runtime.Object)}
+	r := &read{ranges: ranges, cancel: cancel, pages: make(chan []runtime.Object), overtaken: map[digest]uint64{}}
 	f.read = r
 	f.reads++
 	f.noteCached()
@@ -243,8 +262,12 @@ func (f *feed) endRead(ctx context.Context) {
 		f.fail(ctx, r.err, false)
 	default:
 		f.readRetry.reset()
-		f.sweep(ctx, r.ranges)
-		f.position.join(r.ranges, r.version)
+		if f.directory != nil {
+			f.takeEnd(ctx, r)
+		} else {
+			f.sweep(ctx, r.ranges)
+			f.position.join(r.ranges, r.version)
+		}
 		f.unannounced = f.unannounced.Union(r.ranges)
 		f.closeStream()
 	}

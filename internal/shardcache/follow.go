@@ -56,7 +56,6 @@ func (f *feed) caughtUp() {
 	}
 }
 
-// streamOpened announces the ranges that were waiting for a watch.
 func (f *feed) streamOpened(ctx context.Context, o opening) {
 	switch {
 	case o.refused:
@@ -68,16 +67,23 @@ func (f *feed) streamOpened(ctx context.Context, o opening) {
 	}
 	s := f.stream
 	s.events, s.began, s.settled = o.events, o.asked, settled(o.asked)
-	if !f.unannounced.Empty() {
-		f.version = f.position.resume
-		if f.barrier(ctx) {
-			f.progress.filled(f.unannounced)
-			f.unannounced = nil
-			f.cfg.Changed()
-		}
-	}
+	f.announce(ctx)
 	if s.overdue.Stop(); !f.cfg.EndlessWatches {
 		s.overdue.Reset(s.length + watchPatience)
+	}
+}
+
+// announce makes the ranges that were read synced, once their watch is open. It
+// waits for eviction hooks, or one could forget the state of a key that is back.
+func (f *feed) announce(ctx context.Context) {
+	if f.unannounced.Empty() || f.stream == nil || f.stream.events == nil || !f.hooks.idle() {
+		return
+	}
+	f.version = f.position.resume
+	if f.barrier(ctx) {
+		f.progress.filled(f.unannounced)
+		f.unannounced = nil
+		f.cfg.Changed()
 	}
 }
 

@@ -189,18 +189,18 @@ func TestCountsAreFewAndFollowTheCache(t *testing.T) {
 	want := 0
 	for i := range uint64(100_000) {
 		obj := object("a", fmt.Sprint(i), 1)
-		e := entry{hash: i * 0x9e3779b97f4a7c15}
+		e := entry{Place: hashrange.At(i * 0x9e3779b97f4a7c15)}
 		l.put(keyOf(&obj), e)
 		if l.put(keyOf(&obj), e); i%10 == 0 {
 			l.remove(keyOf(&obj))
-		} else if kept.Has(e.hash) {
+		} else if kept.Has(e.Hash) {
 			want++
 		}
 	}
-	if n := len(l.allCounts()); n > 1<<uidBins {
+	if n := len(l.allCounts()); n > 1<<bins {
 		t.Errorf("%d counts for %d objects", n, l.size())
 	}
-	l.removeRanges(hashrange.All().Minus(kept))
+	l.keep(kept)
 	got := 0
 	for _, c := range l.allCounts() {
 		if kept.Has(c.Hash) {

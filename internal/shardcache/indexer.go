@@ -17,14 +17,21 @@ import (
 // ErrNotHeld is wrapped by the error of a lookup that the cache cannot answer.
 var ErrNotHeld = errors.New("not held by this replica")
 
+// Remedies says what to do about a lookup outside the share.
+const Remedies = "ask the API server for it with sharding.WithReadThrough, keep the type whole with sharding.WithFullCache, or read it with a client"
+
 // indexer tells an object that is absent from one that is in another shard.
-// Only the namespace key allows that: a name says nothing about a UID.
+// The UID key does not allow that: a name says nothing about a UID.
 type indexer struct {
 	cache.Indexer
 
-	cfg      *Config
-	progress *progress
-	notHeld  atomic.Int64
+	cfg       *Config
+	progress  *progress
+	ledger    *ledger
+	directory *directory
+	hooks     *evictionHooks
+	remote    remote
+	notHeld   atomic.Int64
 }
 
 func (x *indexer) Get(obj any) (any, bool, error) {
@@ -41,26 +48,74 @@ func (x *indexer) GetByKey(key string) (any, bool, error) {
 	}
 	before := x.progress.complete.Load()
 	obj, exists, err := x.Indexer.GetByKey(key)
-	if exists || err != nil || x.cfg.Key != hashrange.Namespace {
+	if exists || err != nil || x.cfg.Key == hashrange.UID {
 		return obj, exists, err
 	}
-	// The range may have been filled or evicted during the lookup, so the
-	// object is absent only if the range was complete on both sides of it.
 	name, _ := cache.ParseObjectName(key)
-	if hash := hashrange.Hash(name.Namespace); before.Has(hash) && x.progress.complete.Load().Has(hash) {
+	switch {
+	case x.absent(name, *before):
 		return nil, false, nil
+	case x.cfg.ReadThrough != nil && x.cfg.ReadThrough.Allowed():
+		return x.remote.get(name)
 	}
-	x.notHeld.Add(1)
-	return nil, false, fmt.Errorf("%s %q is %w, so it may exist: read it with a client, or keep the type whole with sharding.WithFullCache",
-		x.cfg.Name, key, ErrNotHeld)
+	x.outside(name, "Get of "+key)
+	return nil, false, fmt.Errorf("%s %q is %w, so it may exist: %s", x.cfg.Name, key, ErrNotHeld, Remedies)
 }
 
-// Index counts a lister's List in a namespace that is not held. An error would
-// not reach the caller: listers log it and scan the whole cache.
-func (x *indexer) Index(name string, obj any) ([]any, error) {
-	if o, ok := obj.(metav1.Object); ok && name == cache.NamespaceIndex && x.cfg.Key == hashrange.Namespace &&
-		!x.progress.complete.Load().Has(x.cfg.Key.Hash(o)) {
+// absent reports whether an object that the cache has just lacked does not
+// exist. A range may have been filled or evicted during the lookup, so what was
+// complete before it counts too.
+func (x *indexer) absent(name cache.ObjectName, before hashrange.Set) bool {
+	if x.directory != nil {
+		// The directory is complete for as long as any range is.
+		return !x.directory.isAway(name.AsNamespacedName()) && !before.Empty() && !x.progress.complete.Load().Empty()
+	}
+	hash := hashrange.Hash(name.Namespace)
+	return before.Has(hash) && x.progress.complete.Load().Has(hash)
+}
+
+// outside accounts for a lookup that got no answer, unless a move explains that.
+func (x *indexer) outside(name cache.ObjectName, lookup string) {
+	held, justLost := x.progress.moving()
+	hash := hashrange.Hash(name.Namespace)
+	excused := held.Has(hash) || justLost.Has(hash)
+	if x.directory != nil {
+		_, arriving := x.ledger.get(name.AsNamespacedName())
+		excused = arriving || !justLost.Empty() || !held.Empty() && x.progress.complete.Load().Empty()
+	}
+	if !excused && x.cfg.Outside(lookup) {
 		x.notHeld.Add(1)
 	}
-	return x.Indexer.Index(name, obj)
+}
+
+// Index is how a lister lists one namespace.
+func (x *indexer) Index(index string, obj any) ([]any, error) {
+	o, ok := obj.(metav1.Object)
+	if !ok {
+		return x.Indexer.Index(index, obj)
+	}
+	return x.lookUp(index, o.GetNamespace(), func() ([]any, error) { return x.Indexer.Index(index, obj) })
+}
+
+func (x *indexer) ByIndex(index, value string) ([]any, error) {
+	return x.lookUp(index, value, func() ([]any, error) { return x.Indexer.ByIndex(index, value) })
+}
+
+// lookUp returns no error for a namespace that is not held, since none would
+// reach the caller: listers log it and scan the whole cache. Under the other
+// keys no replica has a whole namespace, and the answer is always the share.
+func (x *indexer) lookUp(index, namespace string, cached func() ([]any, error)) ([]any, error) {
+	before := x.progress.complete.Load()
+	objs, err := cached()
+	name := cache.ObjectName{Namespace: namespace}
+	switch {
+	case err != nil || index != cache.NamespaceIndex || x.cfg.Key != hashrange.Namespace || x.absent(name, *before):
+	case x.cfg.ReadThrough == nil:
+		x.outside(name, "List in the namespace "+namespace)
+	default:
+		if listed, complete := x.remote.list(namespace); complete {
+			return listed, nil
+		}
+	}
+	return objs, err
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"golang.org/x/time/rate"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -32,6 +34,8 @@ type Config struct {
 	Name string
 	// Key is the shard key.
 	Key hashrange.Key
+	// Place says where an object is cached. Set it under the owner key alone.
+	Place func(metav1.Object) hashrange.Place
 	// List and Watch make the requests, with a typed client.
 	List  func(context.Context, Request) (runtime.Object, error)
 	Watch func(context.Context, Request) (watch.Interface, error)
@@ -39,6 +43,8 @@ type Config struct {
 	// cannot decode. Set it only if something holds back the keys that share a
 	// hash with one in Status.Undecodable.
 	Lenient *Lenient
+	// ReadThrough, if set, answers the lookups that the cache cannot.
+	ReadThrough *ReadThrough
 	// Resync is the stock informer's resync period.
 	Resync time.Duration
 
@@ -61,6 +67,11 @@ type Config struct {
 	Log func() *zap.SugaredLogger
 	// Changed, if set, is called when Status may have a new answer. No lock is held.
 	Changed func()
+	// Inspect, if set, sees each object on its way into the cache. It must not block.
+	Inspect func(metav1.Object)
+	// Outside, if set, is told of a lookup outside the share, on the caller's
+	// goroutine. It returns false if a move excuses it, and then it is not counted.
+	Outside func(lookup string) bool
 }
 
 func (c *Config) always() hashrange.Set {
@@ -86,6 +97,15 @@ func New(cfg Config) *Informer {
 	if cfg.Changed == nil {
 		cfg.Changed = func() {}
 	}
+	if cfg.Place == nil {
+		cfg.Place = func(obj metav1.Object) hashrange.Place { return hashrange.At(cfg.Key.Hash(obj)) }
+	}
+	if cfg.Inspect == nil {
+		cfg.Inspect = func(metav1.Object) {}
+	}
+	if cfg.Outside == nil {
+		cfg.Outside = func(string) bool { return true }
+	}
 	f := newFeed(&cfg)
 	// With no example object the Reflector lets markers through.
 	stock := cache.NewSharedIndexInformerWithOptions(f, nil, cache.SharedIndexInformerOptions{
@@ -97,7 +117,10 @@ func New(cfg Config) *Informer {
 	return &Informer{
 		SharedIndexInformer: stock,
 		feed:                f,
-		indexer:             &indexer{Indexer: stock.GetIndexer(), cfg: &cfg, progress: f.progress},
+		indexer: &indexer{
+			Indexer: stock.GetIndexer(), cfg: &cfg, progress: f.progress, ledger: f.ledger, directory: f.directory, hooks: &f.hooks,
+			remote: remote{cfg: &cfg, warnings: rate.Sometimes{Interval: 10 * time.Second}},
+		},
 	}
 }
 
@@ -132,7 +155,7 @@ func (i *Informer) Counts() []Count {
 
 // Keys returns the keys of the cached objects in ranges. Events wait meanwhile.
 func (i *Informer) Keys(ranges hashrange.Set) []types.NamespacedName {
-	return i.feed.ledger.keys(func(e entry) bool { return ranges.Has(e.hash) })
+	return i.feed.ledger.keys(func(e entry) bool { return ranges.Has(e.Hash) })
 }
 
 // Observe adds an Observer. Call it before Run.
@@ -144,13 +167,19 @@ func (i *Informer) Observe(o Observer) {
 type Stats struct {
 	Objects     int64 // cached now
 	Dropped     int64 // received from outside the ranges that were wanted
-	NotHeld     int64 // lookups in a namespace that is not held
+	NotHeld     int64 // lookups outside the share that got no answer
 	Undecodable int64 // left out of the cache now
+	ReadThrough int64 // lookups that were put to the server
+	FailedGets  int64 // Gets among those that failed
+	FailedLists int64 // Lists among those that failed
 }
 
 // Plus returns the sums.
 func (s Stats) Plus(t Stats) Stats {
-	return Stats{s.Objects + t.Objects, s.Dropped + t.Dropped, s.NotHeld + t.NotHeld, s.Undecodable + t.Undecodable}
+	return Stats{
+		s.Objects + t.Objects, s.Dropped + t.Dropped, s.NotHeld + t.NotHeld, s.Undecodable + t.Undecodable,
+		s.ReadThrough + t.ReadThrough, s.FailedGets + t.FailedGets, s.FailedLists + t.FailedLists,
+	}
 }
 
 // Stats returns the current counts.
@@ -158,6 +187,7 @@ func (i *Informer) Stats() Stats {
 	return Stats{
 		Objects: int64(i.feed.ledger.size()), Dropped: i.feed.source.dropped.Load(), NotHeld: i.indexer.notHeld.Load(),
 		Undecodable: int64(len(i.feed.progress.undecodable.Load().Keys)),
+		ReadThrough: i.indexer.remote.lookups.Load(), FailedGets: i.indexer.remote.failedGets.Load(), FailedLists: i.indexer.remote.failedLists.Load(),
 	}
 }
 
@@ -190,7 +220,12 @@ func (i *Informer) AddEventHandlerWithOptions(h cache.ResourceEventHandler, opts
 
 // SetTransform implements cache.SharedInformer.
 func (i *Informer) SetTransform(transform cache.TransformFunc) error {
-	return i.SharedIndexInformer.SetTransform(skipMarkers(transform))
+	transform = i.indexer.remote.share(transform)
+	err := i.SharedIndexInformer.SetTransform(skipMarkers(transform))
+	if err == nil {
+		i.indexer.remote.transform.Store(&transform)
+	}
+	return err
 }
 
 // SetWatchErrorHandler implements cache.SharedInformer.

@@ -24,10 +24,12 @@ type ledger struct {
 	// not walk the entries. Their key is a hash shifted right by binShift.
 	counts   map[uint64]Count
 	binShift uint
+	// counted are the hashes that count. An object counts once for each that it has.
+	counted hashrange.Set
 }
 
 type entry struct {
-	hash    uint64
+	hashrange.Place
 	version string
 	// read numbers the latest read that had begun when the object was last seen.
 	read uint32
@@ -36,21 +38,21 @@ type entry struct {
 }
 
 // Count is a number of cached objects. Under the namespace key they are a
-// namespace. Under the UID key their hashes are close, and none is below Hash.
+// namespace. Under the others their hashes are close, and none is below Hash.
 type Count struct {
 	Hash      uint64
 	Objects   int
 	Namespace string
 }
 
-// uidBins is how many Counts the UID key has at most, as a power of two. One is
+// bins is how many Counts those other keys have at most, as a power of two. One is
 // then under a two-hundredth of a share among 64 replicas.
-const uidBins = 14
+const bins = 14
 
 func newLedger(key hashrange.Key) *ledger {
-	l := &ledger{entries: map[types.NamespacedName]entry{}, counts: map[uint64]Count{}}
-	if key == hashrange.UID {
-		l.binShift = 64 - uidBins
+	l := &ledger{entries: map[types.NamespacedName]entry{}, counts: map[uint64]Count{}, counted: hashrange.All()}
+	if key != hashrange.Namespace {
+		l.binShift = 64 - bins
 	}
 	return l
 }
@@ -66,23 +68,34 @@ func (l *ledger) get(key types.NamespacedName) (entry, bool) {
 	return e, ok
 }
 
-// put must not change the hash of an entry: remove that first.
 func (l *ledger) put(key types.NamespacedName, e entry) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	before := len(l.entries)
-	if l.entries[key] = e; len(l.entries) > before {
-		l.count(key, e)
+	old, was := l.entries[key]
+	if l.entries[key] = e; was && old.Place == e.Place {
+		return
+	} else if was {
+		l.count(key, old.Place, -1)
 	}
+	l.count(key, e.Place, 1)
 }
 
-func (l *ledger) count(key types.NamespacedName, e entry) {
-	c, ok := l.counts[e.hash>>l.binShift]
-	if !ok || e.hash < c.Hash {
-		c.Hash, c.Namespace = e.hash, key.Namespace
+func (l *ledger) count(key types.NamespacedName, place hashrange.Place, objects int) {
+	for hash := range place.Hashes {
+		if !l.counted.Has(hash) {
+			continue
+		}
+		bin := hash >> l.binShift
+		c, ok := l.counts[bin]
+		if !ok || hash < c.Hash {
+			c.Hash, c.Namespace = hash, key.Namespace
+		}
+		if c.Objects += objects; c.Objects > 0 {
+			l.counts[bin] = c
+		} else {
+			delete(l.counts, bin)
+		}
 	}
-	c.Objects++
-	l.counts[e.hash>>l.binShift] = c
 }
 
 // remove must be given a key that is there.
@@ -91,30 +104,39 @@ func (l *ledger) remove(key types.NamespacedName) entry {
 	defer l.mu.Unlock()
 	e := l.entries[key]
 	delete(l.entries, key)
-	bin := e.hash >> l.binShift
-	if c := l.counts[bin]; c.Objects > 1 {
-		c.Objects--
-		l.counts[bin] = c
-	} else {
-		delete(l.counts, bin)
-	}
+	l.count(key, e.Place, -1)
 	return e
 }
 
-// removeRanges counts the rest anew, so that no Count's hash lies in what is gone.
-func (l *ledger) removeRanges(ranges hashrange.Set) (removed []types.NamespacedName) {
+// keep removes the entries that are not in ranges. It counts the rest anew, so
+// that no Count's hash lies in what is gone.
+func (l *ledger) keep(ranges hashrange.Set) (removed []types.NamespacedName) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	clear(l.counts)
 	for key, e := range l.entries {
-		if ranges.Has(e.hash) {
+		if e.In(ranges) {
+			l.count(key, e.Place, 1)
+		} else {
 			delete(l.entries, key)
 			removed = append(removed, key)
-		} else {
-			l.count(key, e)
 		}
 	}
 	return removed
+}
+
+// countOnly leaves other hashes out of the counts: those at which another replica caches the same objects.
+func (l *ledger) countOnly(ranges hashrange.Set) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if ranges.Equal(l.counted) {
+		return
+	}
+	l.counted = ranges
+	clear(l.counts)
+	for key, e := range l.entries {
+		l.count(key, e.Place, 1)
+	}
 }
 
 func (l *ledger) size() int {

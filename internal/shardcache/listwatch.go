@@ -39,9 +39,23 @@ func (f *feed) ListWithContext(ctx context.Context, _ metav1.ListOptions) (runti
 	var items []runtime.Object
 	var err error
 	list.ResourceVersion, err = f.source.read(ctx, ranges, func(page []runtime.Object) {
-		items = append(items, page...)
+		for _, item := range page {
+			obj := item.(metav1.Object)
+			wanted := f.cfg.Place(obj).In(ranges)
+			if wanted {
+				items = append(items, item)
+			}
+			if d := f.directory; d != nil {
+				r := d.describe(obj)
+				r.away = r.away || !wanted
+				d.put(d.digest(keyOf(obj)), r)
+			}
+		}
 	})
 	if err != nil {
+		if f.directory != nil {
+			f.directory.reset()
+		}
 		f.progress.setFailure(err, time.Time{})
 		f.cfg.Changed()
 		return nil, err
@@ -49,10 +63,11 @@ func (f *feed) ListWithContext(ctx context.Context, _ metav1.ListOptions) (runti
 	for _, item := range items {
 		obj := item.(metav1.Object)
 		if p, undecodable := item.(*placeholder); undecodable {
-			f.leaveOut(p, f.cfg.Key.Hash(obj))
+			f.leaveOut(p, f.cfg.Place(obj))
 			continue
 		}
-		f.ledger.put(keyOf(obj), entry{hash: f.cfg.Key.Hash(obj), version: obj.GetResourceVersion()})
+		f.ledger.put(keyOf(obj), entry{Place: f.cfg.Place(obj), version: obj.GetResourceVersion()})
+		f.cfg.Inspect(obj)
 		list.Items = append(list.Items, item)
 	}
 	f.publishUndecodable(ctx)

@@ -50,6 +50,8 @@ type progress struct {
 	held         hashrange.Set
 	unread       hashrange.Set // held, and no read has begun since
 	synced       hashrange.Set // held, and read since
+	lost         hashrange.Set // evicted at lostAt, or just before
+	lostAt       time.Time
 	failingSince time.Time
 	err          error
 }
@@ -115,7 +117,28 @@ func (p *progress) filled(ranges hashrange.Set) {
 
 // narrow must precede an eviction.
 func (p *progress) narrow(wanted hashrange.Set) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.lost, p.lostAt = p.justLost().Union(p.complete.Load().Minus(wanted)), time.Now()
 	p.complete.Store(new(p.complete.Load().Intersect(wanted)))
+}
+
+// handlerLag is how long after an eviction handlers may be at work on earlier events.
+const handlerLag = 2 * time.Second
+
+func (p *progress) justLost() hashrange.Set {
+	if time.Since(p.lostAt) > handlerLag {
+		return nil
+	}
+	return p.lost
+}
+
+// moving returns the ranges in which a lookup may fail with nobody at fault:
+// those that are held, and those that were a moment ago.
+func (p *progress) moving() (held, justLost hashrange.Set) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.held, p.justLost()
 }
 
 // setFailure records the latest error, and Status.FailingSince.

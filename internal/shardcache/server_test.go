@@ -74,7 +74,7 @@ func newFixture(t *testing.T, cfg Config, prepare ...func(*Informer)) *fixture {
 	f := &fixture{t: t, pages: make(chan page)}
 	core, logs := observer.New(zap.WarnLevel)
 	cfg.Name, cfg.Log, f.logs = "configmaps", zap.New(core).Sugar, logs
-	if cfg.Support == nil {
+	if cfg.Support == nil && cfg.Key.Selectable() {
 		cfg.Support = support(true)
 	}
 	cfg.List = func(ctx context.Context, r Request) (list runtime.Object, err error) {

@@ -30,7 +30,10 @@ type sink struct {
 	ledger    *ledger
 	progress  *progress
 	observers []Observer
-	// undecodable has the hash, and the read, of each object that was left out.
+	hooks     evictionHooks
+	// directory is nil except under the owner key.
+	directory *directory
+	// undecodable has the place, and the read, of each object that was left out.
 	undecodable map[types.NamespacedName]entry
 
 	// reads counts the reads that have begun, and barriers those that were passed.
@@ -47,14 +50,14 @@ func (s *sink) send(ctx context.Context, event watch.Event) {
 }
 
 // apply takes in an event for an object in a wanted range.
-func (s *sink) apply(ctx context.Context, event watch.Event, obj metav1.Object, hash uint64) {
+func (s *sink) apply(ctx context.Context, event watch.Event, obj metav1.Object, place hashrange.Place) {
 	if p, undecodable := obj.(*placeholder); undecodable {
-		s.applyUndecodable(ctx, event.Type == watch.Deleted, p, hash)
+		s.applyUndecodable(ctx, event.Type == watch.Deleted, p, place)
 		return
 	}
 	key, version := keyOf(obj), obj.GetResourceVersion()
 	old, cached := s.ledger.get(key)
-	if cached && old.hash != hash {
+	if cached && !s.sameObject(old, place) {
 		// Two objects have had this name. Their UIDs lie in ranges that were
 		// read at different versions, so either can arrive first.
 		if !newer(version, old.version) {
@@ -66,7 +69,8 @@ func (s *sink) apply(ctx context.Context, event watch.Event, obj metav1.Object, 
 	s.version = version
 	switch {
 	case event.Type != watch.Deleted:
-		s.ledger.put(key, entry{hash: hash, version: version, read: s.reads, barriers: s.barriers})
+		s.ledger.put(key, entry{Place: place, version: version, read: s.reads, barriers: s.barriers})
+		s.cfg.Inspect(obj)
 		if !cached {
 			for _, o := range s.observers {
 				o.Added(key)
@@ -77,10 +81,16 @@ func (s *sink) apply(ctx context.Context, event watch.Event, obj metav1.Object, 
 		s.forget(key)
 		s.send(ctx, event)
 	}
-	if e, was := s.undecodable[key]; was && e.hash == hash {
+	if e, was := s.undecodable[key]; was && s.sameObject(e, place) {
 		delete(s.undecodable, key)
 		s.publishUndecodable(ctx)
 	}
+}
+
+// sameObject reports whether e stands for the object of its name that is at
+// place. Only under the UID key does another place mean another object.
+func (s *sink) sameObject(e entry, place hashrange.Place) bool {
+	return s.cfg.Key != hashrange.UID || e.Place == place
 }
 
 // fill takes in the objects of a page that are still in ranges.
@@ -92,13 +102,13 @@ func (s *sink) fill(ctx context.Context, page []runtime.Object, ranges hashrange
 			continue
 		}
 		if p, undecodable := item.(*placeholder); undecodable {
-			s.leaveOut(p, hash)
+			s.leaveOut(p, hashrange.At(hash))
 			continue
 		}
 		key := keyOf(obj)
 		switch e, cached := s.ledger.get(key); {
 		case !cached:
-		case e.hash != hash && ranges.Has(e.hash):
+		case e.Hash != hash && ranges.Has(e.Hash):
 			// This read speaks for both objects, even if the versions went backwards.
 			s.inferDeletion(ctx, key)
 		case e.version != "" && e.version == obj.GetResourceVersion():
@@ -106,14 +116,14 @@ func (s *sink) fill(ctx context.Context, page []runtime.Object, ranges hashrange
 			s.ledger.put(key, e)
 			continue
 		}
-		s.apply(ctx, watch.Event{Type: watch.Added, Object: item}, obj, hash)
+		s.apply(ctx, watch.Event{Type: watch.Added, Object: item}, obj, hashrange.At(hash))
 	}
 	s.publishUndecodable(ctx)
 }
 
 // sweep deletes the objects in ranges that the latest read did not find.
 func (s *sink) sweep(ctx context.Context, ranges hashrange.Set) {
-	missing := func(e entry) bool { return e.read != s.reads && ranges.Has(e.hash) }
+	missing := func(e entry) bool { return e.read != s.reads && ranges.Has(e.Hash) }
 	for _, key := range s.ledger.keys(missing) {
 		s.inferDeletion(ctx, key)
 	}
@@ -141,17 +151,29 @@ func (s *sink) inferDeletion(ctx context.Context, key types.NamespacedName) {
 func (s *sink) forget(key types.NamespacedName) {
 	e := s.ledger.remove(key)
 	for _, o := range s.observers {
-		o.Deleted(key, e.hash)
+		o.Deleted(key, e.Hash)
 	}
 }
 
-// evict removes the objects in ranges, and tells nobody.
-func (s *sink) evict(ctx context.Context, ranges hashrange.Set) {
-	for _, key := range s.ledger.removeRanges(ranges) {
-		s.send(ctx, watch.Event{Type: watch.Deleted, Object: s.marker(key)})
+// evict removes the objects that only the lost ranges had a use for, and tells no handler.
+func (s *sink) evict(ctx context.Context, lost, kept hashrange.Set) {
+	// An object that stays for its owner's sake is another replica's key all the same.
+	disowned := s.ledger.keys(func(e entry) bool { return e.Also != e.Hash && lost.Has(e.Hash) && kept.Has(e.Also) })
+	evicted := s.ledger.keep(kept)
+	for _, key := range evicted {
+		s.withdraw(ctx, key)
 	}
-	s.forgetUndecodable(func(e entry) bool { return ranges.Has(e.hash) })
+	s.hooks.call(append(evicted, disowned...), s.progress.changed)
+	s.forgetUndecodable(func(e entry) bool { return !e.In(kept) })
 	s.publishUndecodable(ctx)
+}
+
+// withdraw takes an object that still exists out of the cache.
+func (s *sink) withdraw(ctx context.Context, key types.NamespacedName) {
+	if s.directory != nil {
+		s.directory.sendAway(key)
+	}
+	s.send(ctx, watch.Event{Type: watch.Deleted, Object: s.marker(key)})
 }
 
 // barrier waits until the cache shows every event sent, unless ctx ends first.

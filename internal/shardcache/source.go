@@ -84,13 +84,17 @@ func (s *source) read(ctx context.Context, ranges hashrange.Set, deliver func([]
 	others := map[string]int{}
 	version, err := pager.Each(ctx, func(page runtime.Object) (int, error) {
 		var kept []runtime.Object
+		var wanted int
 		// A pointer into the page's array would keep every item alive, those of other shards included.
 		err := meta.EachListItemWithAlloc(page, func(obj runtime.Object) error {
 			switch m, err := meta.Accessor(obj); {
 			case err != nil:
 				return err
-			case ranges.Has(s.cfg.Key.Hash(m)):
+			case s.cfg.Place(m).In(ranges):
+				kept, wanted = append(kept, obj), wanted+1
+			case s.cfg.Key == hashrange.Owner: // The directory needs every name.
 				kept = append(kept, obj)
+				s.dropped.Add(1)
 			default:
 				s.drop(m.GetNamespace(), sent)
 				others[m.GetNamespace()]++
@@ -98,7 +102,7 @@ func (s *source) read(ctx context.Context, ranges hashrange.Set, deliver func([]
 			return nil
 		})
 		deliver(kept)
-		return len(kept), err
+		return wanted, err
 	})
 	if s.chooser != nil {
 		for namespace, objects := range others {

@@ -69,6 +69,7 @@ func (l *Lenient) decode(item *unstructured.Unstructured) runtime.Object {
 	}
 	p := &placeholder{err: err}
 	p.Namespace, p.Name, p.UID, p.ResourceVersion = item.GetNamespace(), item.GetName(), item.GetUID(), item.GetResourceVersion()
+	p.OwnerReferences = item.GetOwnerReferences()
 	return p
 }
 
@@ -89,26 +90,27 @@ const maxNamed = 20
 
 // leaveOut records an object that could not be decoded. An earlier version
 // stays in the cache, since removing it would look like a deletion.
-func (s *sink) leaveOut(p *placeholder, hash uint64) {
+func (s *sink) leaveOut(p *placeholder, place hashrange.Place) {
 	key := keyOf(p)
 	if _, known := s.undecodable[key]; !known && len(s.undecodable) < maxNamed {
 		s.cfg.Log().Errorw("An object cannot be decoded. Keys that share its hash wait until it is mended or deleted: under the namespace key, its whole namespace",
 			"resource", s.cfg.Name, "key", cache.NamespacedNameAsObjectName(key).String(), zap.Error(p.err))
 	}
-	s.undecodable[key] = entry{hash: hash, read: s.reads}
-	if e, cached := s.ledger.get(key); cached && e.hash == hash {
+	s.undecodable[key] = entry{Place: place, read: s.reads}
+	if e, cached := s.ledger.get(key); cached && s.sameObject(e, place) {
+		e.Place = place
 		e.read = s.reads
 		s.ledger.put(key, e)
 	}
 }
 
 // applyUndecodable is apply for an event whose object could not be decoded.
-func (s *sink) applyUndecodable(ctx context.Context, deleted bool, p *placeholder, hash uint64) {
+func (s *sink) applyUndecodable(ctx context.Context, deleted bool, p *placeholder, place hashrange.Place) {
 	key := keyOf(p)
 	if s.version = p.ResourceVersion; !deleted {
-		s.leaveOut(p, hash)
+		s.leaveOut(p, place)
 	} else {
-		if e, cached := s.ledger.get(key); cached && e.hash == hash {
+		if e, cached := s.ledger.get(key); cached && s.sameObject(e, place) {
 			s.inferDeletion(ctx, key)
 		}
 		delete(s.undecodable, key)
@@ -132,7 +134,9 @@ func (s *sink) publishUndecodable(ctx context.Context) {
 	var hashes []hashrange.Range
 	for key, e := range s.undecodable {
 		now.Keys = append(now.Keys, cache.NamespacedNameAsObjectName(key).String())
-		hashes = append(hashes, hashrange.Range{First: e.hash, Last: e.hash})
+		for hash := range e.Hashes {
+			hashes = append(hashes, hashrange.Range{First: hash, Last: hash})
+		}
 	}
 	slices.Sort(now.Keys)
 	now.Hashes = hashrange.NewSet(hashes...)
