@@ -39,11 +39,20 @@ groups:
         annotations:
           summary: Rows of {{ $labels.job }} keep moving. Look for "Cannot sync rows" in the logs.
       - alert: ShardLookupsNotHeld
-        expr: sum by (job, kn_shard_resource) (rate(kn_shard_lookups_not_held_total[5m])) > 0
-        for: 15m
+        # One lookup is enough. The second half is for those before a replica's first scrape.
+        expr: |
+          sum by (job, kn_shard_resource) (
+            increase(kn_shard_lookups_not_held_total[1h]) > 0
+              or kn_shard_lookups_not_held_total > 0 unless kn_shard_lookups_not_held_total offset 1h
+          )
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.job }} looks up {{ $labels.kn_shard_resource }} in other shards. Keep the type whole."
+          summary: "{{ $labels.job }} has read {{ $labels.kn_shard_resource }} outside a replica's share. Its log names the caller and the remedies."
+      - alert: ShardListsIncomplete
+        expr: sum by (job, kn_shard_resource) (increase(kn_shard_lookups_failed_total{kn_shard_verb="list"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} could not read a List of {{ $labels.kn_shard_resource }} through to the API server. Its log says why."
       - alert: ShardLoadUneven
         expr: |
           max by (job) (sum by (job, instance) (kn_shard_objects))
@@ -53,9 +62,10 @@ groups:
         annotations:
           summary: One replica of {{ $labels.job }} holds far more than the others. A namespace may be too big to level.
       - alert: ShardInFallback
-        # The second half is for replicas of the first release, which lack the modes.
+        # No server can filter on the owner key. The second half is for replicas of
+        # the first release, which lack the modes.
         expr: |
-          max by (job) (kn_shard_filtering{kn_shard_mode="client"}) == 1
+          max by (job) (kn_shard_filtering{kn_shard_mode="client"} unless on (job, instance) kn_shard_key{kn_shard_key="owner"}) == 1
             or min by (job) (kn_shard_server_filtering unless on (job, instance) kn_shard_filtering) == 0
         for: 30m
         labels: {severity: info}

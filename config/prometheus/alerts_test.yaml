@@ -1,5 +1,5 @@
-# Run with "make test-alerts". The job "sick" has every fault, and "well" only brief ones.
-# The other jobs are named after their filtering; "sick" is of the first release, which does not report that.
+# Run with "make test-alerts". The job "sick" has every fault, and "well" only brief or past ones.
+# The other jobs are named after their filtering or their lookups; "sick" is of the first release, which does not report that.
 rule_files: [alerts.yaml]
 tests:
   - interval: 1m
@@ -11,6 +11,7 @@ tests:
       - {series: 'kn_shard_fencings_total{job="sick",instance="a"}', values: 0+1x90}
       - {series: 'kn_shard_handovers_total{job="sick",instance="a",kn_shard_direction="out"}', values: 0+1x90}
       - {series: 'kn_shard_lookups_not_held_total{job="sick",instance="a",kn_shard_resource="secrets"}', values: 0+9x90}
+      - {series: 'kn_shard_lookups_failed_total{job="sick",instance="a",kn_shard_resource="secrets",kn_shard_verb="list"}', values: 0x87 1x2}
       - {series: 'kn_shard_objects{job="sick",instance="a",kn_shard_resource="pods"}', values: 9000x90}
       - {series: 'kn_shard_objects{job="sick",instance="b",kn_shard_resource="pods"}', values: 1000x90}
       - {series: 'kn_shard_server_filtering{job="sick",instance="a"}', values: 0x90}
@@ -21,7 +22,8 @@ tests:
       - {series: 'kn_shard_renewal_failures_total{job="well",instance="c"}', values: 0x87 3x2}
       - {series: 'kn_shard_fencings_total{job="well",instance="c"}', values: 0x87 1x2}
       - {series: 'kn_shard_handovers_total{job="well",instance="c",kn_shard_direction="out"}', values: 0x87 4x2}
-      - {series: 'kn_shard_lookups_not_held_total{job="well",instance="c",kn_shard_resource="secrets"}', values: 0x87 1x2}
+      - {series: 'kn_shard_lookups_not_held_total{job="well",instance="c",kn_shard_resource="secrets"}', values: 0x10 1x79}
+      - {series: 'kn_shard_lookups_failed_total{job="well",instance="c",kn_shard_resource="secrets",kn_shard_verb="get"}', values: 0x87 1x2}
       - {series: 'kn_shard_objects{job="well",instance="c",kn_shard_resource="pods"}', values: 5500x90}
       - {series: 'kn_shard_objects{job="well",instance="d",kn_shard_resource="pods"}', values: 4500x90}
       - {series: 'kn_shard_server_filtering{job="well",instance="c"}', values: 1x87 0x2}
@@ -36,6 +38,12 @@ tests:
       - {series: 'kn_shard_filtering{job="client",instance="g",kn_shard_resource="pods",kn_shard_mode="namespace"}', values: 0x90}
       - {series: 'kn_shard_filtering{job="client",instance="g",kn_shard_resource="pods",kn_shard_mode="client"}', values: 1x90}
       - {series: 'kn_shard_objects_dropped_total{job="client",instance="g",kn_shard_resource="pods"}', values: 0+6000x90}
+      - {series: 'kn_shard_key{job="owner",instance="h",kn_shard_key="owner"}', values: 1x90}
+      - {series: 'kn_shard_server_filtering{job="owner",instance="h"}', values: 0x90}
+      - {series: 'kn_shard_filtering{job="owner",instance="h",kn_shard_resource="pods",kn_shard_mode="client"}', values: 1x90}
+
+      - {series: 'kn_shard_lookups_not_held_total{job="burst",instance="i",kn_shard_resource="secrets"}', values: 0x60 8x29}
+      - {series: 'kn_shard_lookups_not_held_total{job="burst-at-start",instance="j",kn_shard_resource="secrets"}', values: _x60 8x30}
     promql_expr_test:
       - expr: count by (alertname, job) (ALERTS{alertstate="firing"})
         eval_time: 90m
@@ -47,6 +55,9 @@ tests:
           - {labels: '{alertname="ShardFencedRepeatedly",job="sick"}', value: 1}
           - {labels: '{alertname="ShardHandoversUnending",job="sick"}', value: 1}
           - {labels: '{alertname="ShardLookupsNotHeld",job="sick"}', value: 1}
+          - {labels: '{alertname="ShardLookupsNotHeld",job="burst"}', value: 1}
+          - {labels: '{alertname="ShardLookupsNotHeld",job="burst-at-start"}', value: 1}
+          - {labels: '{alertname="ShardListsIncomplete",job="sick"}', value: 1}
           - {labels: '{alertname="ShardLoadUneven",job="sick"}', value: 1}
           - {labels: '{alertname="ShardInFallback",job="sick"}', value: 1}
           - {labels: '{alertname="ShardInFallback",job="client"}', value: 1}

@@ -85,6 +85,8 @@ type Factory struct {
 	// resources have clients for Namespace, and resourcesIn returns them for another.
 	resources   []Resource
 	resourcesIn func(namespace string) []Resource
+	// lookupsIn is resourcesIn for reading through.
+	lookupsIn func(namespace string) []Resource
 	// shardSelectors has the selector for each *metav1.ListOptions that is being
 	// tweaked for a sharded informer. A tweak function is told nothing else
 	// about its request, and the read of a gain and the watch need different ones.
@@ -98,11 +100,20 @@ func New[C any](ctx context.Context, clientset Clientset[C], client C, labelSele
 	if labelSelector != nil {
 		f.labelSelector = *labelSelector
 	}
-	if f.process.Config != nil {
-		client = clientset.NewForConfigOrDie(f.process.OwnConfig())
+	withOwnLimit := func() func(string) []Resource {
+		own := sync.OnceValue(func() C {
+			if f.process.Config == nil {
+				return client
+			}
+			return clientset.NewForConfigOrDie(f.process.OwnConfig())
+		})
+		return func(namespace string) []Resource { return clientset.Resources(own(), namespace) }
 	}
-	f.resourcesIn = func(namespace string) []Resource { return clientset.Resources(client, namespace) }
+	f.resourcesIn, f.lookupsIn = withOwnLimit(), withOwnLimit()
 	f.resources = f.resourcesIn(f.Namespace)
+	for _, r := range f.resources {
+		f.process.Know(r.object, r.resource.Group, r.namespaced)
+	}
 	f.process.Replaces(clientset.InjectionPackage, labelSelector != nil)
 	return f
 }
@@ -148,6 +159,7 @@ func (f *Factory) NewInformer(obj runtime.Object, resync time.Duration) (cache.S
 	}
 	r := f.resources[i]
 	if !f.process.Shards(obj, r.namespaced) {
+		f.process.Exempt(r.resource.GroupResource().String())
 		return nil, false
 	}
 	return f.process.NewInformer(adapter.Source{
@@ -159,5 +171,6 @@ func (f *Factory) NewInformer(obj runtime.Object, resync time.Duration) (cache.S
 			}
 			return f.resourcesIn(namespace)[i].client
 		},
+		LookupClient: func(namespace string) adapter.Client { return f.lookupsIn(namespace)[i].client },
 	}, resync).Informer, true
 }

@@ -5,12 +5,15 @@ package sharding
 
 import (
 	"context"
-	"errors"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/knshard/knshard/internal/adapter"
+	"github.com/knshard/knshard/internal/adapter/ducks"
 	"github.com/knshard/knshard/internal/hashrange"
 	"github.com/knshard/knshard/internal/shardcache"
 )
@@ -48,11 +51,27 @@ func WithFullCache(ctx context.Context, objs ...runtime.Object) context.Context 
 	return ctx
 }
 
-// IsNotHeld reports whether err comes from a lister's Get in a namespace that
-// another replica holds. The object may well exist. Under the UID key a lister
-// cannot tell, and answers NotFound.
-func IsNotHeld(err error) bool {
-	return errors.Is(err, shardcache.ErrNotHeld)
+// WithShardedDucks shards the duck-typed informers of resources too. It needs
+// the namespace key. Name a resource only if reconcilers refer to its objects
+// from their own namespace. Cluster-scoped resources stay whole.
+//
+// A duck informer starts when it is first asked for. That call returns once the
+// informer has every range that this replica reconciles.
+func WithShardedDucks(ctx context.Context, resources ...schema.GroupResource) context.Context {
+	ctx, err := ducks.WithSharded(ctx, resources)
+	adapter.Must(ctx, err)
+	return ctx
+}
+
+// OnEviction has forget called with the key of each object that informer gives
+// up to another replica, so that a reconciler can drop what it keeps in memory
+// for it. The object still exists: clean up nothing outside the process.
+//
+// Calls come one at a time, and may name a key that has no state. Ranges that
+// this replica gains wait until they have returned. With sharding off, and for a
+// type that is whole, there are none.
+func OnEviction(informer cache.SharedInformer, forget func(types.NamespacedName)) {
+	shardcache.OnEviction(informer.GetStore(), forget)
 }
 
 // Owns reports whether obj is in this replica's ranges. With sharding off it

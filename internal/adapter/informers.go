@@ -6,6 +6,7 @@ package adapter
 import (
 	"cmp"
 	"context"
+	"reflect"
 	"slices"
 	"time"
 
@@ -23,6 +24,7 @@ import (
 	"github.com/knshard/knshard/internal/filtering"
 	"github.com/knshard/knshard/internal/hashrange"
 	"github.com/knshard/knshard/internal/metrics"
+	"github.com/knshard/knshard/internal/ownership"
 	"github.com/knshard/knshard/internal/shardcache"
 )
 
@@ -43,6 +45,8 @@ type Source struct {
 
 	// Client returns the client for a namespace, or for all if that is empty.
 	Client func(namespace string) Client
+	// LookupClient is the same with a rate limit of its own, for reading through.
+	LookupClient func(namespace string) Client
 	// Options returns a request's options after the factory's tweak.
 	Options func(shardcache.Request) metav1.ListOptions
 }
@@ -67,6 +71,7 @@ func (s Source) options(r shardcache.Request) metav1.ListOptions {
 type Informer struct {
 	*shardcache.Informer
 	Source Source
+	kind   ownership.Kind
 }
 
 // Name returns the resource as kubectl spells it.
@@ -76,10 +81,23 @@ func (i Informer) Name() string {
 
 // NewInformer returns a sharded informer for s, and adds it to the engine.
 func (p *Process) NewInformer(s Source, resync time.Duration) Informer {
+	i := p.NewUnlistedInformer(s, resync)
+	p.Engine.AddCache(i)
+	return i
+}
+
+// NewUnlistedInformer is NewInformer for a caller that adds it to the engine itself.
+func (p *Process) NewUnlistedInformer(s Source, resync time.Duration) Informer {
 	i := Informer{Source: s}
+	if kind, known := p.kindOf(reflect.TypeOf(s.Object)); known {
+		kind.Divided = true
+		i.kind = kind
+		p.addKind(kind)
+	}
 	cfg := shardcache.Config{
 		Name: i.Name(), Key: p.Mode.Key, Fixed: p.Mode.Fixed, Resync: resync, Log: p.Log, Changed: p.Engine.Refresh,
-		EndlessWatches: p.Config == nil,
+		EndlessWatches: p.Config == nil, ReadThrough: p.newReadThrough(s),
+		Outside: func(lookup string) bool { return p.outside(i.Name(), lookup) },
 		List: func(ctx context.Context, r shardcache.Request) (runtime.Object, error) {
 			return s.Client(s.namespace(r)).List(ctx, s.options(r))
 		},
@@ -87,7 +105,13 @@ func (p *Process) NewInformer(s Source, resync time.Duration) Informer {
 			return s.Client(s.namespace(r)).Watch(ctx, s.options(r))
 		},
 	}
-	if p.probe != nil {
+	switch name := i.Name(); p.Mode.Key {
+	case hashrange.UID:
+		cfg.Inspect = func(obj metav1.Object) { p.warnOfOwner(name, obj) }
+	case hashrange.Owner:
+		cfg.Place = func(obj metav1.Object) hashrange.Place { return p.place(i.kind, obj) }
+	}
+	if p.probe != nil && p.Mode.Key.Selectable() {
 		cfg.Support = p.probe
 	}
 	if p.namespaces != nil && s.Namespaced && p.Mode.Key == hashrange.Namespace {
@@ -114,7 +138,6 @@ func (p *Process) NewInformer(s Source, resync time.Duration) Informer {
 		cfg.Home = system.Namespace()
 	}
 	i.Informer = shardcache.New(cfg)
-	p.Engine.AddCache(i)
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -144,7 +167,11 @@ func (p *Process) Census(ctx context.Context) (balance.Points, error) {
 	for _, i := range p.Running() {
 		s := i.Source
 		resource := client.Resource(s.Resource).Namespace(s.namespace(shardcache.Request{}))
-		if err := census.Each(ctx, resource, s.LabelSelector, func(obj metav1.Object) { weights[p.Mode.Key.Hash(obj)]++ }); err != nil {
+		if err := census.Each(ctx, resource, s.LabelSelector, func(obj metav1.Object) {
+			for hash := range p.place(i.kind, obj).Hashes {
+				weights[hash]++
+			}
+		}); err != nil {
 			return nil, err
 		}
 	}
@@ -152,7 +179,7 @@ func (p *Process) Census(ctx context.Context) (balance.Points, error) {
 }
 
 func (p *Process) snapshot() metrics.Caches {
-	s := metrics.Caches{Fallback: p.fallback(), Stale: p.Engine.Stale(), ByResource: map[string]shardcache.Stats{}, Filtering: map[string]filtering.Mode{}}
+	s := metrics.Caches{Key: p.Mode.Key, Fallback: p.fallback(), Stale: p.Engine.Stale(), ByResource: map[string]shardcache.Stats{}, Filtering: map[string]filtering.Mode{}}
 	for _, i := range p.Running() {
 		s.ByResource[i.Name()] = s.ByResource[i.Name()].Plus(i.Stats())
 		s.Filtering[i.Name()] = filtering.Worse(s.Filtering[i.Name()], i.Status().Filtering)

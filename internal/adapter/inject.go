@@ -97,7 +97,7 @@ func prepareProcess(_ context.Context, p *Process) (func(context.Context), error
 			p.Log().Errorw("Cannot report metrics", zap.Error(err))
 		}
 		defer unregister()
-		go p.namespaces.Run(ctx, p.Log())
-		p.probe.Run(ctx, p.Log())
+		p.StartLearning(ctx)
+		<-ctx.Done()
 	}, p.check()
 }

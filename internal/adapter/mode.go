@@ -23,7 +23,7 @@ type Mode struct {
 	Fixed hashrange.Set
 	// Leased is set in lease mode.
 	Leased bool
-	// Named are the types to shard in lease mode under the UID key.
+	// Named are the types to shard in lease mode under the UID key and the owner key.
 	Named Types
 }
 
@@ -71,17 +71,14 @@ func (t Types) Has(obj runtime.Object) bool {
 	return t[reflect.TypeOf(obj)]
 }
 
-type wholeKey struct{}
-
-// WithWhole exempts types from sharding.
-func WithWhole(ctx context.Context, objs []runtime.Object) (context.Context, error) {
-	if slices.Contains(objs, nil) {
-		return ctx, errors.New("sharding.WithFullCache was given nil: pass an empty object of each type, such as &corev1.Secret{}")
+// without names the types in the set that none of objs has.
+func (t Types) without(objs []runtime.Object) (names []string) {
+	present := Types{}.With(objs...)
+	for typ := range t {
+		if !present[typ] {
+			names = append(names, typ.String())
+		}
 	}
-	return context.WithValue(ctx, wholeKey{}, getWhole(ctx).With(objs...)), nil
-}
-
-func getWhole(ctx context.Context) Types {
-	t, _ := ctx.Value(wholeKey{}).(Types)
-	return t
+	slices.Sort(names)
+	return names
 }

@@ -10,15 +10,13 @@ import (
 	"sync/atomic"
 
 	"go.uber.org/zap"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 	"knative.dev/pkg/logging"
 
 	"github.com/knshard/knshard/internal/engine"
 	"github.com/knshard/knshard/internal/exclusion"
-	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/ownership"
 	"github.com/knshard/knshard/internal/probe"
 )
 
@@ -29,22 +27,32 @@ type Process struct {
 	// Config is for the real API server. It is nil among fake clients.
 	Config *rest.Config
 
-	whole Types
+	settings
 	// probe and namespaces are nil among fake clients.
 	probe      *probe.Probe
 	namespaces *exclusion.Watcher
 	names      exclusion.Names
 	log        atomic.Pointer[zap.SugaredLogger]
+	learning   sync.Once
+	// kinds is written under mu, and read without it.
+	kinds atomic.Pointer[ownership.Kinds]
+	// said has the topics of the messages that are logged only once.
+	said sync.Map
+	// incompleteLists counts the Lists that could not be read through.
+	incompleteLists atomic.Int64
 
 	mu        sync.Mutex
 	informers []Informer
 	coverage  coverage
+	// known are the types of the clientsets that have a sharded factory.
+	known map[reflect.Type]ownership.Kind
 	// byName are primary types that are whole under the UID key.
 	byName Types
 }
 
 func newProcess(ctx context.Context, cfg *rest.Config) *Process {
-	p := &Process{Mode: GetMode(ctx), Config: cfg, whole: getWhole(ctx)}
+	p := &Process{Mode: GetMode(ctx), Config: cfg, settings: getSettings(ctx), known: map[reflect.Type]ownership.Kind{}}
+	p.kinds.Store(&ownership.Kinds{})
 	p.UseLogger(ctx)
 	var err error
 	p.Engine, err = engine.New(engine.Config{Key: p.Mode.Key, Fixed: p.Mode.Fixed, Fallback: p.fallback, Clock: clock.RealClock{}, Log: p.Log})
@@ -84,45 +92,26 @@ func (p *Process) OwnConfig() *rest.Config {
 }
 
 func (p *Process) fallback() bool {
-	if p.probe == nil {
+	if p.probe == nil || !p.Mode.Key.Selectable() {
 		return true
 	}
 	filters, _ := p.probe.Filters()
 	return !filters
 }
 
-// Shards reports whether informers for obj's type are sharded.
-func (p *Process) Shards(obj runtime.Object, namespaced bool) bool {
-	switch {
-	case p.whole.Has(obj):
-		return false
-	case !p.Mode.Leased:
-		return true
-	case p.Mode.Key == hashrange.UID:
-		return p.Mode.Named.Has(obj)
-	default:
-		return namespaced
-	}
+// StartLearning starts what informers need to narrow their requests, unless it
+// runs already: the probe, and the watch of Namespaces. They end with ctx.
+func (p *Process) StartLearning(ctx context.Context) {
+	p.learning.Do(func() {
+		if p.Mode.Key.Selectable() {
+			go p.namespaces.Run(ctx, p.Log())
+			go p.probe.Run(ctx, p.Log())
+		}
+	})
 }
 
-// HashByName makes the objects of obj's type belong where their key's hash does.
-func (p *Process) HashByName(obj runtime.Object) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.byName = p.byName.With(obj)
-}
-
-// Hash returns the hash that decides who owns obj.
-func (p *Process) Hash(obj metav1.Object) uint64 {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.byName[reflect.TypeOf(obj)] {
-		return NameHash(obj.GetNamespace(), obj.GetName())
-	}
-	return p.Mode.Key.Hash(obj)
-}
-
-// NameHash places a key that has no sharded object under the UID key.
-func NameHash(namespace, name string) uint64 {
-	return hashrange.Hash(namespace + "/" + name)
+// FirstTime reports whether topic is new, for a message that is to be logged once.
+func (p *Process) FirstTime(topic string) bool {
+	_, said := p.said.LoadOrStore(topic, true)
+	return !said
 }

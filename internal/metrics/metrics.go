@@ -17,6 +17,7 @@ import (
 	"go.opentelemetry.io/otel/metric"
 
 	"github.com/knshard/knshard/internal/filtering"
+	"github.com/knshard/knshard/internal/hashrange"
 	"github.com/knshard/knshard/internal/shardcache"
 )
 
@@ -24,6 +25,8 @@ const (
 	resourceKey  = attribute.Key("kn.shard.resource")
 	directionKey = attribute.Key("kn.shard.direction")
 	modeKey      = attribute.Key("kn.shard.mode")
+	shardKey     = attribute.Key("kn.shard.key")
+	verbKey      = attribute.Key("kn.shard.verb")
 )
 
 // builder makes instruments, and collects the errors.
@@ -76,6 +79,7 @@ func (b *builder) observe(callback func(metric.Observer)) (unregister func(), er
 
 // Caches is the state of a process's sharded informers.
 type Caches struct {
+	Key      hashrange.Key
 	Fallback bool
 	// Stale names the resources whose caches cannot catch up.
 	Stale      []string
@@ -89,7 +93,10 @@ func ObserveCaches(snapshot func() Caches) (unregister func(), err error) {
 	b := newBuilder()
 	objects := b.gauge("kn.shard.objects", "{object}", "Objects in this replica's sharded caches")
 	dropped := b.total("kn.shard.objects.dropped", "{object}", "Objects and events that the server sent and the client filtered out")
-	notHeld := b.total("kn.shard.lookups.not_held", "{lookup}", "Lister calls for a namespace that this replica does not hold")
+	notHeld := b.total("kn.shard.lookups.not_held", "{lookup}", "Lister calls outside this replica's share that got no answer")
+	readThrough := b.total("kn.shard.lookups.read_through", "{lookup}", "Lister calls that were put to the API server")
+	failed := b.total("kn.shard.lookups.failed", "{lookup}", "Lister calls that the API server did not answer in full")
+	key := b.gauge("kn.shard.key", "{state}", "1 for the shard key")
 	byRange := b.gauge("kn.shard.server.filtering", "{state}", "1 if the API server can filter by range, and 0 if not")
 	modes := b.gauge("kn.shard.filtering", "{state}", "1 for the way in which a resource is filtered: by range, by namespace or in the client")
 	stale := b.gauge("kn.shard.cache.stale", "{state}", "1 if a sharded cache cannot catch up with the API server")
@@ -97,11 +104,15 @@ func ObserveCaches(snapshot func() Caches) (unregister func(), err error) {
 	return b.observe(func(o metric.Observer) {
 		s := snapshot()
 		o.ObserveInt64(byRange, oneIf(!s.Fallback))
+		o.ObserveInt64(key, 1, metric.WithAttributes(shardKey.String(string(s.Key))))
 		for name, stats := range s.ByResource {
 			resource := metric.WithAttributes(resourceKey.String(name))
 			o.ObserveInt64(objects, stats.Objects, resource)
 			o.ObserveInt64(dropped, stats.Dropped, resource)
 			o.ObserveInt64(notHeld, stats.NotHeld, resource)
+			o.ObserveInt64(readThrough, stats.ReadThrough, resource)
+			o.ObserveInt64(failed, stats.FailedGets, resource, metric.WithAttributes(verbKey.String("get")))
+			o.ObserveInt64(failed, stats.FailedLists, resource, metric.WithAttributes(verbKey.String("list")))
 			o.ObserveInt64(undecodable, stats.Undecodable, resource)
 			o.ObserveInt64(stale, oneIf(slices.Contains(s.Stale, name)), resource)
 			for _, mode := range filtering.Modes {

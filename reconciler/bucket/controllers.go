@@ -25,8 +25,8 @@ func Controllers(ctors ...injection.ControllerConstructor) []injection.Controlle
 }
 
 // For names the primary type of ctor's controller: the type of the objects
-// that its keys stand for. Under the UID key, Controllers needs that to find
-// the UID of a key. Under the namespace key it makes no difference.
+// that its keys stand for. ByOwner and ByUID need that to place the objects.
+// Under the namespace key it makes no difference.
 func For(primary runtime.Object, ctor injection.ControllerConstructor) injection.ControllerConstructor {
 	return controllers.For(primary, ctor)
 }

@@ -21,18 +21,35 @@ import (
 type Option func(*options)
 
 type options struct {
-	key        hashrange.Key
-	sharded    []runtime.Object
+	// sharded has the types that were named for each shard key.
+	sharded    map[hashrange.Key][]runtime.Object
 	drainLimit time.Duration
 }
 
-// ByUID shards the types of objs by UID, and keeps all others whole. Use it
-// when most objects are in one namespace. Every constructor must then name its
+// ByOwner divides the types of objs so that children follow their owners, and
+// keeps all others whole. Use it when most objects are in one namespace. Every
+// constructor must then name its primary type with For.
+//
+// A key belongs to the replica that has the hash of its namespace and name. That
+// replica caches the key's object, and the objects of these types that it
+// controls, by their ownerReferences. A lister's List returns that share. Its Get
+// answers NotFound only for what does not exist; see sharding.IsNotHeld.
+//
+// Memory and work are divided, and traffic is not: every replica receives every event.
+func ByOwner(objs ...runtime.Object) Option {
+	return by(hashrange.Owner, objs)
+}
+
+// ByUID shards the types of objs by UID, and keeps all others whole. The API
+// server can filter on that, but it separates children from their owners: if one
+// of the types controls another, use ByOwner. Every constructor must name its
 // primary type with For.
 func ByUID(objs ...runtime.Object) Option {
-	return func(o *options) {
-		o.key, o.sharded = hashrange.UID, append(o.sharded, objs...)
-	}
+	return by(hashrange.UID, objs)
+}
+
+func by(key hashrange.Key, objs []runtime.Object) Option {
+	return func(o *options) { o.sharded[key] = append(o.sharded[key], objs...) }
 }
 
 // WithDrainLimit sets how long a handover waits for running reconciles before
@@ -49,12 +66,15 @@ func WithDrainLimit(limit time.Duration) Option {
 // the returned context done. Unless ctx has a readiness handler, the returned
 // one has: it passes from when the replica has joined until it leaves.
 func WithLeases(ctx context.Context, component string, opts ...Option) context.Context {
-	o := options{key: hashrange.Namespace, drainLimit: adapter.DrainLimit}
+	o := options{sharded: map[hashrange.Key][]runtime.Object{}, drainLimit: adapter.DrainLimit}
 	for _, opt := range opts {
 		opt(&o)
 	}
 	adapter.Must(ctx, o.validate())
-	mode := &adapter.Mode{Key: o.key, Leased: true, Named: adapter.Types{}.With(o.sharded...)}
+	mode := &adapter.Mode{Key: hashrange.Namespace, Leased: true}
+	for key, objs := range o.sharded {
+		mode.Key, mode.Named = key, adapter.Types{}.With(objs...)
+	}
 	ctx, err := controllers.WithLeases(ctx, component, mode, o.drainLimit)
 	adapter.Must(ctx, err)
 	return ctx
@@ -64,8 +84,14 @@ func (o *options) validate() error {
 	switch {
 	case o.drainLimit <= 0:
 		return fmt.Errorf("bucket.WithDrainLimit: the limit (%v) must be positive", o.drainLimit)
-	case o.key == hashrange.UID && (len(o.sharded) == 0 || slices.Contains(o.sharded, nil)):
-		return errors.New("bucket.ByUID: pass an empty object of each type to shard, such as &v1.Widget{}")
+	case len(o.sharded) > 1:
+		return errors.New("both bucket.ByOwner and bucket.ByUID are set, and a component has one shard key: name all the types in ByOwner")
+	}
+	option := map[hashrange.Key]string{hashrange.Owner: "ByOwner", hashrange.UID: "ByUID"}
+	for key, objs := range o.sharded {
+		if len(objs) == 0 || slices.Contains(objs, nil) {
+			return fmt.Errorf("bucket.%s: pass an empty object of each type to shard, such as &v1.Widget{}", option[key])
+		}
 	}
 	return nil
 }

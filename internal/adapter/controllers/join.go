@@ -25,6 +25,7 @@ import (
 	"github.com/knshard/knshard/internal/adapter"
 	"github.com/knshard/knshard/internal/balance"
 	"github.com/knshard/knshard/internal/coordinator"
+	"github.com/knshard/knshard/internal/hashrange"
 	"github.com/knshard/knshard/internal/metrics"
 )
 
@@ -62,6 +63,9 @@ func prepare(injected context.Context, p *adapter.Process) (func(context.Context
 		Guards:      m.guards(election),
 		Log:         p.Log(),
 		NewSuffix:   func() string { return rand.String(8) },
+	}
+	if p.Mode.Key == hashrange.Owner {
+		cfg.Kinds = p.Kinds()
 	}
 	if err := cfg.Timing.Validate(); err != nil {
 		return nil, fmt.Errorf("in %s, %w", leaderelection.ConfigMapName(), err)

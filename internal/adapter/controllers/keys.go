@@ -43,13 +43,21 @@ func parseKey(key string) types.NamespacedName {
 
 func newKeys(p *adapter.Process, primary runtime.Object, webhook bool) (keys, error) {
 	byName := hashedKeys(func(key types.NamespacedName) uint64 { return adapter.NameHash(key.Namespace, key.Name) })
+	known := primary != nil && p.Reconciles(primary)
+	if p.Mode.Key == hashrange.Owner {
+		byName = func(key types.NamespacedName) uint64 { return hashrange.HashName(key.Namespace, key.Name) }
+	}
 	switch {
 	case p.Mode.Key == hashrange.Namespace:
 		return hashedKeys(func(key types.NamespacedName) uint64 { return hashrange.Hash(key.Namespace) }), nil
 	case primary == nil && webhook:
 		return byName, nil
 	case primary == nil:
-		return nil, errors.New("under the UID key it must name its primary type: wrap its constructor in bucket.For(&v1.YourType{}, ctor), inside bucket.Controllers")
+		return nil, errors.New("under the UID key and the owner key it must name its primary type: wrap its constructor in bucket.For(&v1.YourType{}, ctor), inside bucket.Controllers")
+	case p.Mode.Key == hashrange.Owner && !known:
+		return nil, fmt.Errorf("no sharded factory knows its primary type %T, so its children could not follow it: check the type, and import the sharded factory of its clientset", primary)
+	case p.Mode.Key == hashrange.Owner:
+		return byName, nil
 	case !p.Shards(primary, true):
 		// Every replica caches these, so any rule that all agree on will do.
 		p.HashByName(primary)

@@ -44,7 +44,7 @@ func (l *leased) Reconcile(ctx context.Context, key string) (err error) {
 		return controller.NewSkipKey(key)
 	}
 	defer func() { ticket.Leave(controller.IsSkipKey(err)) }()
-	err = l.inner.Reconcile(adapter.WithProcess(ctx, l.process), key)
+	err = l.process.RetryIfIncomplete(func() error { return l.inner.Reconcile(adapter.WithProcess(ctx, l.process), key) })
 	l.keys.reconciled(p, err)
 	return err
 }

@@ -6,6 +6,7 @@ package controllers
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -79,6 +80,11 @@ func wrap(p *adapter.Process, mode *leaseMode, impl *controller.Impl, primary ru
 		return fmt.Errorf("cannot shard the controller %q: %w", impl.Name, err)
 	}
 
+	p.Wrapped()
+	if !isWebhook(inner) {
+		keys = warnsOfClusterScope{keys, sync.OnceFunc(func() { warnOfClusterScope(p, impl.Name) })}
+	}
+
 	var w wrapper = &fixed{leaderAware: inner, process: p, keys: keys}
 	if mode != nil {
 		mode.controllers = append(mode.controllers, impl.Name)
@@ -111,7 +117,7 @@ func (f *fixed) Reconcile(ctx context.Context, key string) error {
 	case len(e.Stale()) > 0:
 		return controller.NewRequeueAfter(staleRetry)
 	}
-	err := f.leaderAware.Reconcile(adapter.WithProcess(ctx, f.process), key)
+	err := f.process.RetryIfIncomplete(func() error { return f.leaderAware.Reconcile(adapter.WithProcess(ctx, f.process), key) })
 	f.keys.reconciled(p, err)
 	return err
 }

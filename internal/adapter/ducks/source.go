@@ -1,0 +1,81 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package ducks
+
+import (
+	"context"
+	"reflect"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
+	"knative.dev/pkg/apis"
+	"knative.dev/pkg/apis/duck"
+
+	"github.com/knshard/knshard/internal/adapter"
+	"github.com/knshard/knshard/internal/shardcache"
+)
+
+// newSource reads a resource as a duck type. Like the stock factory, it reads all namespaces.
+func newSource(resource schema.GroupVersionResource, client dynamic.NamespaceableResourceInterface, example apis.Listable) adapter.Source {
+	in := func(namespace string) adapter.Client {
+		return adapter.Client{
+			List: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+				raw, err := client.Namespace(namespace).List(ctx, opts)
+				if err != nil {
+					return nil, err
+				}
+				list := example.GetListType()
+				return list, duck.FromUnstructured(raw, list)
+			},
+			Watch: func(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
+				raw, err := client.Namespace(namespace).Watch(ctx, opts)
+				if err != nil {
+					return nil, err
+				}
+				return convert(raw, example), nil
+			},
+		}
+	}
+	return adapter.Source{
+		Object: example, Resource: resource, Namespaced: true, Client: in, LookupClient: in,
+		Options: func(r shardcache.Request) metav1.ListOptions {
+			r.Options.ShardSelector = r.ShardSelector
+			return r.Options
+		},
+	}
+}
+
+// convert is duck.AsStructuredWatcher, except that it ends when it is stopped.
+// That one would leave a goroutine behind at each move.
+func convert(raw watch.Interface, example runtime.Object) watch.Interface {
+	// The informer knows a lost connection by this type.
+	if reflect.TypeOf(raw) == reflect.TypeOf(watch.NewEmptyWatch()) {
+		return raw
+	}
+	events := make(chan watch.Event)
+	w := watch.NewProxyWatcher(events)
+	go func() {
+		defer close(events)
+		defer raw.Stop()
+		for event := range raw.ResultChan() {
+			if item, ok := event.Object.(*unstructured.Unstructured); ok && event.Type != watch.Error {
+				event.Object = example.DeepCopyObject()
+				if err := duck.FromUnstructured(item, event.Object); err != nil {
+					event = watch.Event{Type: watch.Error, Object: &apierrors.NewInternalError(err).ErrStatus}
+				}
+			}
+			select {
+			case events <- event:
+			case <-w.StopChan():
+				return
+			}
+		}
+	}()
+	return w
+}

@@ -1,0 +1,105 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package adapter
+
+import (
+	"reflect"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/ownership"
+)
+
+// Shards reports whether informers for obj's type are sharded.
+func (p *Process) Shards(obj runtime.Object, namespaced bool) bool {
+	switch {
+	case p.whole.Has(obj):
+		return false
+	case !p.Mode.Leased:
+		return true
+	case p.Mode.Key == hashrange.Namespace:
+		return namespaced
+	default:
+		return p.Mode.Named.Has(obj)
+	}
+}
+
+// Know records a type that a sharded factory could make an informer for. A
+// scheme, too, takes the name of its Go type for its kind.
+func (p *Process) Know(obj runtime.Object, group string, namespaced bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	t := reflect.TypeOf(obj)
+	p.known[t] = ownership.Kind{Group: group, Kind: t.Elem().Name(), ClusterScoped: !namespaced}
+}
+
+func (p *Process) kindOf(t reflect.Type) (ownership.Kind, bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	kind, ok := p.known[t]
+	return kind, ok
+}
+
+func (p *Process) addKind(kind ownership.Kind) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.kinds.Store(new(p.Kinds().With(kind)))
+}
+
+// Kinds returns the kinds that are reconciled or divided.
+func (p *Process) Kinds() ownership.Kinds {
+	return *p.kinds.Load()
+}
+
+// Reconciles records a controller's primary type. It is false for one that no sharded factory knows.
+func (p *Process) Reconciles(primary runtime.Object) bool {
+	kind, ok := p.kindOf(reflect.TypeOf(primary))
+	if kind.Reconciled = true; ok {
+		p.addKind(kind)
+	}
+	return ok
+}
+
+// HashByName makes the objects of obj's type belong where their key's hash does, under the UID key.
+func (p *Process) HashByName(obj runtime.Object) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.byName = p.byName.With(obj)
+}
+
+// Hash returns the hash that decides who owns obj.
+func (p *Process) Hash(obj metav1.Object) uint64 {
+	kind, _ := p.kindOf(reflect.TypeOf(obj))
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.byName[reflect.TypeOf(obj)] {
+		return NameHash(obj.GetNamespace(), obj.GetName())
+	}
+	return p.place(kind, obj).Hash
+}
+
+// place returns where an object of a sharded type is cached.
+func (p *Process) place(kind ownership.Kind, obj metav1.Object) hashrange.Place {
+	if p.Mode.Key == hashrange.Owner {
+		return p.Kinds().Place(kind.GroupKind(), obj)
+	}
+	return hashrange.At(p.Mode.Key.Hash(obj))
+}
+
+// NameHash places a key that has no sharded object under the UID key.
+func NameHash(namespace, name string) uint64 {
+	return hashrange.Hash(namespace + "/" + name)
+}
+
+// warnOfOwner is shardcache.Config's Inspect under the UID key.
+func (p *Process) warnOfOwner(resource string, obj metav1.Object) {
+	owner, _, _ := ownership.Controller(obj)
+	if kind, _ := p.Kinds().Find(owner); kind.Divided && p.FirstTime("owner of "+resource) {
+		p.Log().Errorw("A sharded object is controlled by another, and the UID key sends them to different replicas. "+
+			"The owner's reconciler will miss its events, and take it for absent. Use bucket.ByOwner, which keeps children with their owners",
+			"resource", resource, "namespace", obj.GetNamespace(), "name", obj.GetName(), "owner", owner.String())
+	}
+}

@@ -1,0 +1,53 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package adapter
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// settings are what the decorators of either mode asked for.
+type settings struct {
+	whole, readThrough Types
+	strict             bool
+}
+
+type settingsKey struct{}
+
+func getSettings(ctx context.Context) settings {
+	s, _ := ctx.Value(settingsKey{}).(settings)
+	return s
+}
+
+// WithWhole exempts types from sharding.
+func WithWhole(ctx context.Context, objs []runtime.Object) (context.Context, error) {
+	s := getSettings(ctx)
+	s.whole = s.whole.With(objs...)
+	return context.WithValue(ctx, settingsKey{}, s), checkTypes("sharding.WithFullCache", objs)
+}
+
+// WithReadThrough lets the listers of types ask the API server.
+func WithReadThrough(ctx context.Context, objs []runtime.Object) (context.Context, error) {
+	s := getSettings(ctx)
+	s.readThrough = s.readThrough.With(objs...)
+	return context.WithValue(ctx, settingsKey{}, s), checkTypes("sharding.WithReadThrough", objs)
+}
+
+// WithStrictReads makes a read outside the share stop the process.
+func WithStrictReads(ctx context.Context) context.Context {
+	s := getSettings(ctx)
+	s.strict = true
+	return context.WithValue(ctx, settingsKey{}, s)
+}
+
+func checkTypes(function string, objs []runtime.Object) error {
+	if slices.Contains(objs, nil) {
+		return fmt.Errorf("%s was given nil: pass an empty object of each type, such as &corev1.Secret{}", function)
+	}
+	return nil
+}
