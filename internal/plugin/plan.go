@@ -34,10 +34,13 @@ type plan struct {
 	Equal    []share     `json:"equal"`
 	Balanced []share     `json:"balanced"`
 	TooBig   []namespace `json:"tooBig"`
+	// Children counts the objects whose controlling owner is of a counted resource.
+	Children int `json:"children"`
 }
 
 type share struct {
-	Objects  int    `json:"objects"`
+	Objects int `json:"objects"`
+	// Selector is empty under the owner key, which only lease mode has.
 	Selector string `json:"selector"`
 }
 
@@ -71,19 +74,21 @@ func (a *app) planCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().IntVar(&o.replicas, "replicas", 0, "The number of replicas")
-	cmd.Flags().StringVar(&o.key, "key", string(hashrange.Namespace), "The shard key: namespace or uid")
+	cmd.Flags().StringVar(&o.key, "key", string(hashrange.Namespace), "The shard key: namespace, owner or uid")
 	cmd.Flags().StringVarP(&o.selector, "selector", "l", "", "Count only the objects with these labels")
-	_ = cmd.RegisterFlagCompletionFunc("key", cobra.FixedCompletions([]string{"namespace", "uid"}, cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("key", cobra.FixedCompletions([]string{"namespace", "owner", "uid"}, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }
 
 func (a *app) plan(ctx context.Context, names []string, o planOptions) (*plan, error) {
-	key := hashrange.Key(strings.ToLower(o.key))
+	key := hashrange.Key(strings.ToLower(strings.TrimSpace(o.key)))
 	switch {
 	case o.replicas < 1 || o.replicas > maxReplicas:
 		return nil, fmt.Errorf("pass --replicas with a number from 1 to %d", maxReplicas)
 	case !key.Valid():
-		return nil, fmt.Errorf("--key is %q: use namespace or uid", o.key)
+		return nil, fmt.Errorf("--key is %q: use namespace, owner or uid", o.key)
+	case !key.Selectable() && a.output == "name":
+		return nil, errors.New("-o name prints selectors, and the owner key has none: it needs lease mode, with bucket.ByOwner")
 	case len(names) == 0:
 		return nil, errors.New("name the resources that the controller caches, such as pods,configmaps")
 	}
@@ -92,13 +97,12 @@ func (a *app) plan(ctx context.Context, names []string, o planOptions) (*plan, e
 		return nil, err
 	}
 
-	weights, byNamespace := map[uint64]int{}, map[string]int{}
+	t := newTally(key, resources)
 	var counted []string
 	for _, r := range resources {
 		n := 0
 		if err := census.Each(ctx, r.client, o.selector, func(obj metav1.Object) {
-			weights[key.Hash(obj)]++
-			byNamespace[obj.GetNamespace()]++
+			t.add(r.kind, obj)
 			if n++; n%5000 == 0 {
 				a.progress(r.name, n, false)
 			}
@@ -108,8 +112,12 @@ func (a *app) plan(ctx context.Context, names []string, o planOptions) (*plan, e
 		a.progress(r.name, n, true)
 		counted = append(counted, printable(r.name))
 	}
-	p := newPlan(key, balance.NewPoints(weights), byNamespace, o.replicas)
-	p.Resources = counted
+	p := newPlan(key, t.points(), t.byNamespace, o.replicas)
+	p.Resources, p.Objects, p.Children = counted, t.objects, t.children
+	if key == hashrange.UID && p.Children > 0 {
+		// It goes to the error stream, so that it is seen in any output format.
+		fmt.Fprintf(a.ErrOut, "Warning: do not use this plan. The UID key separates children from their owners, and %d of these objects are controlled by others of them. Use --key owner.\n", p.Children)
+	}
 	return p, nil
 }
 
@@ -119,7 +127,7 @@ func (a *app) resolveAll(names []string, key hashrange.Key) (resources []resourc
 		case err != nil:
 			return nil, err
 		case key == hashrange.Namespace && !r.namespaced:
-			return nil, fmt.Errorf("%s have no namespace to shard by: leave them out, or pass --key uid", r.name)
+			return nil, fmt.Errorf("%s have no namespace to shard by: leave them out, or pass --key owner", r.name)
 		case !slices.ContainsFunc(resources, func(other resource) bool { return other.name == r.name }):
 			resources = append(resources, r)
 		}
@@ -138,7 +146,11 @@ func (a *app) progress(resource string, objects int, done bool) {
 func newPlan(key hashrange.Key, points balance.Points, byNamespace map[string]int, replicas int) *plan {
 	p := &plan{Key: key, Objects: points.Weight(), TooBig: []namespace{}}
 	newShare := func(ranges hashrange.Set) share {
-		return share{balance.Measure("", ranges, points).Load, hashrange.Selector{Key: key, Ranges: ranges}.String()}
+		s := share{Objects: balance.Measure("", ranges, points).Load}
+		if key.Selectable() {
+			s.Selector = hashrange.Selector{Key: key, Ranges: ranges}.String()
+		}
+		return s
 	}
 	var members []balance.Member
 	for i, ranges := range balance.Plan(points, replicas) {
@@ -166,16 +178,25 @@ func (p *plan) names() (selectors []string) {
 
 func (p *plan) print(w io.Writer, wide bool) {
 	fmt.Fprintf(w, "%d objects, sharded by %s over %d replicas\n\n", p.Objects, p.Key, len(p.Equal))
+	total := 0
+	for _, s := range p.Equal {
+		total += s.Objects
+	}
 	row(w, "REPLICA", "EQUAL RANGES", "OBJECTS", "LOAD-BASED RANGES", "OBJECTS")
 	for i, equal := range p.Equal {
 		balanced := p.Balanced[i]
-		row(w, strconv.Itoa(i), bar(equal.Objects, p.Objects), strconv.Itoa(equal.Objects), bar(balanced.Objects, p.Objects), strconv.Itoa(balanced.Objects))
+		row(w, strconv.Itoa(i), bar(equal.Objects, total), strconv.Itoa(equal.Objects), bar(balanced.Objects, total), strconv.Itoa(balanced.Objects))
 	}
 	if len(p.TooBig) > 0 {
-		fmt.Fprintln(w, "\nToo big to level; split these namespaces, or shard by UID:")
+		fmt.Fprintln(w, "\nToo big to level; split these namespaces, or use --key owner, which keeps children with their owners:")
 	}
 	for _, ns := range p.TooBig {
 		fmt.Fprintf(w, "  %s: %d objects\n", ns.Name, ns.Objects)
+	}
+	if !p.Key.Selectable() {
+		fmt.Fprintln(w, "\nThis key needs lease mode, with bucket.ByOwner. It divides memory and work, and every replica still receives every event.")
+		fmt.Fprintln(w, "A child whose type controls other objects counts twice: for its own replica, and for its owner's.")
+		return
 	}
 	selectors := func(title string, shares []share) {
 		fmt.Fprintf(w, "\n%s\n", title)

@@ -82,6 +82,7 @@ func (a *app) namespace() (string, error) {
 // resource is a type of object on the server.
 type resource struct {
 	name       string
+	kind       schema.GroupKind
 	namespaced bool
 	client     metadata.Getter
 }
@@ -116,6 +117,7 @@ func (a *app) resolve(name string) (resource, error) {
 	}
 	return resource{
 		name:       mapping.Resource.GroupResource().String(),
+		kind:       kind.GroupKind(),
 		namespaced: mapping.Scope.Name() == meta.RESTScopeNameNamespace,
 		client:     client.Resource(mapping.Resource),
 	}, nil

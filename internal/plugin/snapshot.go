@@ -19,6 +19,7 @@ import (
 
 	"github.com/knshard/knshard/internal/filtering"
 	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/ownership"
 	"github.com/knshard/knshard/internal/table"
 )
 
@@ -67,6 +68,7 @@ type replica struct {
 
 	uid    types.UID
 	synced hashrange.Set
+	kinds  ownership.Kinds
 }
 
 // gap is a range whose keys are not being reconciled.
@@ -161,6 +163,9 @@ func newReplica(l *coordinationv1.Lease, share hashrange.Set, now time.Time) rep
 		r.Renewed = metav1.NewTime(l.Spec.RenewTime.Time)
 	}
 	report, err := table.DecodeReport(l.Annotations[table.ReportAnnotation])
+	if err == nil {
+		r.kinds = report.Kinds
+	}
 	if err == nil && r.Pod != "" {
 		r.Objects, r.synced, r.Filtering = report.Objects(), report.SyncedRanges(), "server-side"
 		r.LargestNamespace, r.Largest = printable(report.LargestNamespace), report.Largest
@@ -209,6 +214,16 @@ func (s *snapshot) replica(uid types.UID) *replica {
 		return &s.Replicas[i]
 	}
 	return nil
+}
+
+// kinds returns what the replicas reconcile and divide, under the owner key.
+func (s *snapshot) kinds() (all ownership.Kinds) {
+	for _, r := range s.Replicas {
+		for _, k := range r.kinds {
+			all = all.With(k)
+		}
+	}
+	return all
 }
 
 func (s *snapshot) noteGaps(row hashrange.Range, owner types.UID) {

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/knshard/knshard/internal/balance"
+	"github.com/knshard/knshard/internal/hashrange"
 )
 
 func (a *app) statusCommand() *cobra.Command {
@@ -116,9 +117,13 @@ func (s *snapshot) print(w io.Writer, wide bool) {
 	}
 
 	fmt.Fprintln(w)
+	shared := string(s.Key)
+	if s.Key == hashrange.Owner {
+		shared = "name or its owner's"
+	}
 	for _, r := range s.Replicas {
 		for _, object := range r.Undecodable {
-			fmt.Fprintf(w, "Undecodable: %s: %s holds back the keys that share its %s, until it is mended or deleted\n", object, r.Pod, s.Key)
+			fmt.Fprintf(w, "Undecodable: %s: %s holds back the keys that share its %s, until it is mended or deleted\n", object, r.Pod, shared)
 		}
 	}
 	for _, g := range s.Unowned {

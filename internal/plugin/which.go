@@ -5,6 +5,7 @@ package plugin
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -25,6 +26,8 @@ type owner struct {
 	Bucket  string `json:"bucket"`
 	Pod     string `json:"pod"`
 	State   string `json:"state"`
+	// AlsoCachedBy is the pod of the controlling owner, if the owner key has that cache the subject too.
+	AlsoCachedBy string `json:"alsoCachedBy,omitempty"`
 	// Note says why the subject is not being reconciled just now.
 	Note string `json:"note,omitempty"`
 }
@@ -44,13 +47,16 @@ func (a *app) whichCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			hash, err := a.hash(cmd.Context(), s.Key, subject)
+			place, err := a.place(cmd.Context(), s, subject)
 			if err != nil {
 				return err
 			}
-			o, err := s.owner(subject, hash)
+			o, err := s.owner(subject, place.Hash)
 			if err != nil {
 				return err
+			}
+			if also := s.replica(s.table.Owner(place.Also)); also != nil && also.Bucket != o.Bucket {
+				o.AlsoCachedBy = also.Pod
 			}
 			return a.print(o)
 		},
@@ -59,35 +65,52 @@ func (a *app) whichCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) hash(ctx context.Context, key hashrange.Key, subject string) (uint64, error) {
+func (a *app) place(ctx context.Context, s *snapshot, subject string) (none hashrange.Place, _ error) {
 	parts := strings.Split(subject, "/")
 	// "kubectl get namespaces -o name" prints them so, and means what is in them.
-	if key == hashrange.Namespace && len(parts) == 2 && slices.Contains([]string{"ns", "namespace", "namespaces"}, parts[0]) {
+	if s.Key == hashrange.Namespace && len(parts) == 2 && slices.Contains([]string{"ns", "namespace", "namespaces"}, parts[0]) {
 		parts = parts[1:]
 	}
 	switch {
 	case len(parts) > 3 || slices.Contains(parts, ""):
-		return 0, fmt.Errorf("%q is not NAMESPACE, RESOURCE/NAME or RESOURCE/NAMESPACE/NAME", subject)
+		return none, fmt.Errorf("%q is not NAMESPACE, RESOURCE/NAME or RESOURCE/NAMESPACE/NAME", subject)
 	case len(parts) > 1:
-		obj, err := a.find(ctx, parts)
-		if err != nil {
-			return 0, err
-		}
-		return key.Hash(obj), nil
-	case key == hashrange.UID:
-		return 0, fmt.Errorf("this component is sharded by UID, so the namespace %q has no one owner: pass RESOURCE/NAME", subject)
+		return a.placeObject(ctx, s, parts)
+	case s.Key != hashrange.Namespace:
+		return none, fmt.Errorf("this component is sharded by %s, so the namespace %q has no one owner: pass RESOURCE/NAME",
+			strings.Replace(string(s.Key), "uid", "UID", 1), subject)
 	case len(validation.IsDNS1123Label(parts[0])) > 0:
-		return 0, fmt.Errorf("%q cannot be a namespace: those have up to 63 lower-case letters, digits and '-'", subject)
+		return none, fmt.Errorf("%q cannot be a namespace: those have up to 63 lower-case letters, digits and '-'", subject)
 	}
-	return hashrange.Hash(parts[0]), nil
+	return hashrange.At(hashrange.Hash(parts[0])), nil
+}
+
+func (a *app) placeObject(ctx context.Context, s *snapshot, parts []string) (none hashrange.Place, _ error) {
+	r, err := a.resolve(parts[0])
+	if err != nil {
+		return none, err
+	}
+	obj, err := find(ctx, r, parts)
+	if err != nil {
+		return none, err
+	}
+	if s.Key != hashrange.Owner {
+		return hashrange.At(s.Key.Hash(obj)), nil
+	}
+	kinds := s.kinds()
+	switch kind, known := kinds.Find(r.kind); {
+	case len(kinds) == 0:
+		return none, errors.New("no replica is running to say which types it divides")
+	case !known:
+		return none, fmt.Errorf("%s neither reconciles nor divides %s, so no one replica has them", s.Component, r.name)
+	case !kind.Divided:
+		return hashrange.At(kinds.Place(r.kind, obj).Hash), nil
+	}
+	return kinds.Place(r.kind, obj), nil
 }
 
 // find looks in all namespaces unless it is given one, since -n is the controller's.
-func (a *app) find(ctx context.Context, parts []string) (metav1.Object, error) {
-	r, err := a.resolve(parts[0])
-	if err != nil {
-		return nil, err
-	}
+func find(ctx context.Context, r resource, parts []string) (metav1.Object, error) {
 	name := parts[len(parts)-1]
 	if len(parts) == 3 {
 		return r.client.Namespace(parts[1]).Get(ctx, name, metav1.GetOptions{})
@@ -130,6 +153,9 @@ func (o *owner) print(w io.Writer, wide bool) {
 	}
 	row(w, header...)
 	row(w, cells...)
+	if o.AlsoCachedBy != "" {
+		fmt.Fprintf(w, "\n%s caches it too, for its owner.\n", o.AlsoCachedBy)
+	}
 	if o.Note != "" {
 		fmt.Fprintf(w, "\nIt is not being reconciled: %s.\n", o.Note)
 	}
