@@ -7,9 +7,14 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes/fake"
 
 	"github.com/knshard/knshard/injection/sharding"
 )
@@ -52,4 +57,28 @@ func ExampleTweakListOptions() {
 	sharding.TweakListOptions(ctx)(&opts)
 	fmt.Println(opts.LabelSelector, opts.ShardSelector)
 	// Output: app=web shardRange(object.metadata.uid, '0x0000000000000000', '0x0000000000000010')
+}
+
+func ExampleWithReadThrough() {
+	ctx := context.Background()
+
+	ctx = sharding.WithReadThrough(ctx, &corev1.Secret{})
+
+	_ = ctx // Pass it to bucket.WithLeases or sharding.WithShardSelector, and then to sharedmain.
+}
+
+func ExampleWithShardedDucks() {
+	ctx := context.Background()
+
+	ctx = sharding.WithShardedDucks(ctx, schema.GroupResource{Group: "apps", Resource: "deployments"})
+
+	_ = ctx // Pass it to bucket.WithLeases or sharding.WithShardSelector, and then to sharedmain.
+}
+
+// This goes in a controller's constructor.
+func ExampleOnEviction() {
+	var digests sync.Map
+	pods := informers.NewSharedInformerFactory(fake.NewClientset(), 0).Core().V1().Pods()
+
+	sharding.OnEviction(pods.Informer(), func(key types.NamespacedName) { digests.Delete(key) })
 }

@@ -24,7 +24,8 @@ func IsNotHeld(err error) bool {
 // what this replica does not hold. That covers Get under the namespace key and
 // the owner key, and a List in one namespace under the namespace key. Answers
 // pass through the informer's label selector and transform, and are not kept.
-// No event comes of it: keep whole what must trigger a reconcile.
+// No event comes of it: keep whole what must trigger a reconcile. For sharded
+// ducks, name the duck's full type, such as &duckv1.AddressableType{}.
 //
 // A request has 10 s, and those of one clientset are limited to 50 a second. If
 // it fails, Get returns the cause, and never NotFound. A lister's List cannot

@@ -71,6 +71,9 @@ func WithShardedDucks(ctx context.Context, resources ...schema.GroupResource) co
 // this replica gains wait until they have returned. With sharding off, and for a
 // type that is whole, there are none.
 func OnEviction(informer cache.SharedInformer, forget func(types.NamespacedName)) {
+	if forget == nil {
+		panic("sharding.OnEviction was given a nil function") // It would otherwise be found at the first handover.
+	}
 	shardcache.OnEviction(informer.GetStore(), forget)
 }
 

@@ -5,6 +5,7 @@ package adapter
 
 import (
 	"errors"
+	"maps"
 	"reflect"
 	"regexp"
 	"runtime"
@@ -14,6 +15,7 @@ import (
 	k8sruntime "k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"knative.dev/pkg/apis"
 	"knative.dev/pkg/injection"
 
 	"github.com/knshard/knshard/internal/hashrange"
@@ -99,7 +101,7 @@ func (p *Process) check() error {
 		p.Log().Infow("Holding fixed ranges", "selector", p.Mode.Selector().String(), "resources", sets.List(resources))
 	}
 	p.Log().Infow("Sharding informers", "key", p.Mode.Key, "sharded", sets.List(resources.Clone().Insert(covered.ducks...)),
-		"whole", sets.List(sets.New(slices.Concat(covered.exempt, whole, covered.stockFactories())...)))
+		"whole", sets.List(sets.New(slices.Concat(covered.exempt, whole, covered.otherwiseWhole())...)))
 	p.checkNamed(covered)
 	if len(whole) > 0 {
 		p.Log().Warnw("Some informers have no sharded factory and are cached whole: import one for them (see injection-gen-shard). "+
@@ -123,7 +125,12 @@ func (p *Process) checkNamed(covered coverage) {
 	if idle := p.Mode.Named.without(sharded); len(idle) > 0 {
 		p.Log().Warnw("Some types were named for sharding, and have no sharded informer: check their API versions, and import the sharded factories of their clientsets", "types", idle)
 	}
-	if idle := p.readThrough.without(sharded); len(idle) > 0 {
+	readThrough := maps.Clone(p.readThrough)
+	// The informers of a duck type are yet to be made.
+	maps.DeleteFunc(readThrough, func(t reflect.Type, _ bool) bool {
+		return len(covered.ducks) > 0 && t.Implements(reflect.TypeFor[apis.Listable]())
+	})
+	if idle := readThrough.without(sharded); len(idle) > 0 {
 		p.Log().Warnw("sharding.WithReadThrough names types that have no sharded informer, so it does nothing for them", "types", idle)
 	}
 	switch {
@@ -156,16 +163,22 @@ func match[F any](pattern *regexp.Regexp, injectors []F) (matches [][]string) {
 	return matches
 }
 
-// stockFactories names the factories that were not replaced. What they are asked for cannot be seen.
-func (c coverage) stockFactories() (names []string) {
+// otherwiseWhole names what no warning is due for: the factories that were not
+// replaced, which may never be asked for anything, and what is whole by design.
+func (c coverage) otherwiseWhole() (names []string) {
 	// Sharded factories have the same names, and no client beside them.
-	stock := sets.New(namespacedKube)
+	stock := sets.New[string]()
 	for _, m := range match(stockClient, injection.Default.GetClients()) {
 		stock.Insert(m[1])
 	}
 	for _, m := range match(stockFactory, injection.Default.GetInformerFactories()) {
 		if stock.Has(m[2]) && !slices.Contains(c.factories, factory{m[2], m[3] != ""}) {
 			names = append(names, "all from "+m[1])
+		}
+	}
+	for _, m := range match(stockInjector, injection.Default.GetInformers()) {
+		if m[2] == namespacedKube {
+			names = append(names, m[1])
 		}
 	}
 	if len(injection.Default.GetDucks()) > 0 {

@@ -13,6 +13,7 @@
 // number of replicas and the load. At most one replica starts reconciles of a
 // key at a time, and only once every sharded cache has read the key's range.
 //
+// Shares are made of whole namespaces, unless ByOwner or ByUID divides them.
 // Under ByUID it is objects that have one owner, and not names: a name that is
 // deleted and re-created can be reconciled by two replicas at once.
 //

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"knative.dev/pkg/injection"
 	"knative.dev/pkg/injection/sharedmain"
@@ -16,7 +17,7 @@ import (
 	"github.com/knshard/knshard/reconciler/bucket"
 )
 
-var newPodController injection.ControllerConstructor
+var newJobController, newPodController injection.ControllerConstructor
 
 func Example() {
 	ctx := bucket.WithLeases(signals.NewContext(), "controller")
@@ -31,6 +32,15 @@ func ExampleWithLeases() {
 	<-ctx.Done()
 	fmt.Println(ctx.Err())
 	// Output: context canceled
+}
+
+func ExampleByOwner() {
+	ctx, component, cfg := signals.NewContext(), "controller", injection.ParseAndGetRESTConfigOrDie()
+
+	ctx = bucket.WithLeases(ctx, component, bucket.ByOwner(&batchv1.Job{}, &corev1.Pod{}))
+	sharedmain.MainWithConfig(ctx, component, cfg, bucket.Controllers(
+		bucket.For(&batchv1.Job{}, newJobController),
+	)...)
 }
 
 func ExampleByUID() {

@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/discovery"
-	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
 	"knative.dev/pkg/apis/duck"
 
@@ -99,8 +98,7 @@ func (f *factory) informerFor(ctx context.Context, resource schema.GroupVersionR
 	}
 
 	// As from the stock factory, a resource that cannot be listed is an error, and the next call tries again.
-	client := dynamic.NewForConfigOrDie(f.process.OwnConfig()).Resource(resource)
-	if _, err := client.List(ctx, metav1.ListOptions{Limit: 1}); err != nil {
+	if _, err := f.typed.Client.Resource(resource).List(ctx, metav1.ListOptions{Limit: 1}); err != nil {
 		return nil, err
 	}
 	served, err := discovery.NewDiscoveryClientForConfigOrDie(f.process.OwnConfig()).ServerResourcesForGroupVersion(resource.GroupVersion().String())
@@ -116,7 +114,7 @@ func (f *factory) informerFor(ctx context.Context, resource schema.GroupVersionR
 	defer f.mu.Unlock()
 	if _, made := f.informers[resource]; !made {
 		if f.informers[resource] = nil; served.APIResources[at].Namespaced {
-			f.informers[resource] = f.start(resource, client)
+			f.informers[resource] = f.start(resource)
 		} else {
 			f.process.Log().Warnw("sharding.WithShardedDucks names a cluster-scoped resource, which stays whole", "resource", resource.GroupResource().String())
 		}
@@ -124,9 +122,9 @@ func (f *factory) informerFor(ctx context.Context, resource schema.GroupVersionR
 	return f.informers[resource], nil
 }
 
-func (f *factory) start(resource schema.GroupVersionResource, client dynamic.NamespaceableResourceInterface) *informer {
+func (f *factory) start(resource schema.GroupVersionResource) *informer {
 	p, running := f.process, wait.ContextForChannel(f.typed.StopChannel)
-	i := &informer{Informer: p.NewUnlistedInformer(newSource(resource, client, f.typed.Type), f.typed.ResyncPeriod)}
+	i := &informer{Informer: p.NewUnlistedInformer(newSource(p, resource, f.typed.Type), f.typed.ResyncPeriod)}
 	i.enlisted = p.Engine.AddLateCache(i)
 	p.Log().Infow("Sharding a duck-typed informer", "resource", i.Name(), "type", fmt.Sprintf("%T", f.typed.Type))
 	// A constructor may ask before sharedmain has started anything.

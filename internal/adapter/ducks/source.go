@@ -22,8 +22,21 @@ import (
 )
 
 // newSource reads a resource as a duck type. Like the stock factory, it reads all namespaces.
-func newSource(resource schema.GroupVersionResource, client dynamic.NamespaceableResourceInterface, example apis.Listable) adapter.Source {
-	in := func(namespace string) adapter.Client {
+func newSource(p *adapter.Process, resource schema.GroupVersionResource, example apis.Listable) adapter.Source {
+	return adapter.Source{
+		Object: example, Resource: resource, Namespaced: true,
+		Client: newClient(p, resource, example), LookupClient: newClient(p, resource, example),
+		Options: func(r shardcache.Request) metav1.ListOptions {
+			r.Options.ShardSelector = r.ShardSelector
+			return r.Options
+		},
+	}
+}
+
+// newClient has a rate limit of its own.
+func newClient(p *adapter.Process, resource schema.GroupVersionResource, example apis.Listable) func(namespace string) adapter.Client {
+	client := dynamic.NewForConfigOrDie(p.OwnConfig()).Resource(resource)
+	return func(namespace string) adapter.Client {
 		return adapter.Client{
 			List: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
 				raw, err := client.Namespace(namespace).List(ctx, opts)
@@ -41,13 +54,6 @@ func newSource(resource schema.GroupVersionResource, client dynamic.Namespaceabl
 				return convert(raw, example), nil
 			},
 		}
-	}
-	return adapter.Source{
-		Object: example, Resource: resource, Namespaced: true, Client: in, LookupClient: in,
-		Options: func(r shardcache.Request) metav1.ListOptions {
-			r.Options.ShardSelector = r.ShardSelector
-			return r.Options
-		},
 	}
 }
 
