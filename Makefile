@@ -50,7 +50,7 @@ test-alerts: ## Test the Prometheus rules with promtool
 	promtool="$$(hack/tool.sh promtool)"; "$$promtool" test rules config/prometheus/alerts_test.yaml
 
 test-tekton: controlplane ## Compare 320 PipelineRuns under sharded and stock Tekton
-	cd test && go test -race -v -timeout 60m ./tekton -runs 320 -namespaces 50
+	cd test && go test -race -v -timeout 60m ./tekton -runs 320 -namespaces 50 -all-gates
 
 test-old-server: controlplane ## Run against Kubernetes 1.34.3, which has no sharding
 	server="$$(hack/tool.sh kube-apiserver-1.34)"; \

@@ -4,6 +4,7 @@
 package bench
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -21,12 +22,19 @@ type tektonGroup struct {
 	ports    []string
 }
 
+// byOwner is the variant of lease mode under the owner key.
+const byOwner = "owner"
+
+func tektonArgument(variant string) string {
+	return cmp.Or(map[string]string{stock: tekton.Stock, byOwner: tekton.ByOwner}[variant], "--shard-key=namespace")
+}
+
 func startTekton(c *tekton.Cluster, variant string, n int) *tektonGroup {
 	g := &tektonGroup{c: c}
 	c.SetTiming(time.Minute, 40*time.Second, retryPeriod, "buckets", fmt.Sprint(n))
 	for i := range n {
 		g.ports = append(g.ports, rig.FreePort(c.T))
-		g.replicas = append(g.replicas, c.Controller(fmt.Sprint(variant, "-", i), fmt.Sprint("--sharded=", variant != stock), "PROFILING_PORT="+g.ports[i]))
+		g.replicas = append(g.replicas, c.Controller(fmt.Sprint(variant, "-", i), tektonArgument(variant), "PROFILING_PORT="+g.ports[i]))
 	}
 	for _, r := range g.replicas {
 		if r.WaitForLog("Started workers"); variant != stock {

@@ -30,7 +30,10 @@ func tektonDemo(t rig.T) {
 	}
 	ends := map[string]int{}
 	for name, o := range c.Scale(runs, report) {
-		shape, _, _ := strings.Cut(name, "-")
+		shape, rest, _ := strings.Cut(name, "-")
+		if strings.Contains(rest, "-") {
+			continue // It is part of a nested run.
+		}
 		ends[fmt.Sprintf("%s runs ended as %s, with %d TaskRuns and %d Pods each", shape, o.Reason, o.TaskRuns, o.Pods)]++
 	}
 	c.WaitQuiet()

@@ -5,6 +5,7 @@ package tekton
 
 import (
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -23,7 +24,7 @@ import (
 // podTime is how long a Pod "runs". It keeps runs in flight across handovers.
 const podTime = 2 * time.Second
 
-// kubelet ends Pods as their task's name says, and counts every child that is
+// kubelet ends Pods as their task's name says, ends CustomRuns, and counts every child that is
 // ever created, so that one which is deleted or made twice is counted too.
 type kubelet struct {
 	mu      sync.Mutex
@@ -33,12 +34,17 @@ type kubelet struct {
 func startKubelet(c *Cluster) *kubelet {
 	k := &kubelet{created: map[string]Outcome{}}
 	factory := metadatainformer.NewSharedInformerFactory(metadata.NewForConfigOrDie(c.Config), 0)
-	for _, resource := range []schema.GroupVersionResource{corev1.SchemeGroupVersion.WithResource("pods"), tektonResource("taskruns")} {
+	for _, resource := range []schema.GroupVersionResource{
+		corev1.SchemeGroupVersion.WithResource("pods"), tektonResource("taskruns"), tektonResource("pipelineruns"), customRuns,
+	} {
 		_, err := factory.ForResource(resource).Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: func(obj any) {
 			child := obj.(metav1.Object)
 			k.count(child, resource.Resource)
-			if resource.Resource == "pods" {
-				time.AfterFunc(podTime, func() { c.endPod(child) })
+			switch resource.Resource {
+			case "pods":
+				c.afterWork(func() error { return c.endPod(child) })
+			case customRuns.Resource:
+				c.afterWork(func() error { return c.endCustomRun(child) })
 			}
 		}})
 		rig.Check(c.T, err)
@@ -52,30 +58,47 @@ func (k *kubelet) count(child metav1.Object, resource string) {
 	defer k.mu.Unlock()
 	run := child.GetLabels()["tekton.dev/pipelineRun"]
 	o := k.created[run]
-	if resource == "pods" {
+	switch resource {
+	case "pods":
 		o.Pods++
-	} else {
+	case "taskruns":
 		o.TaskRuns++
+	default:
+		o.OtherRuns++
 	}
 	k.created[run] = o
 }
 
-func (c *Cluster) endPod(pod metav1.Object) {
+// afterWork calls end after podTime, and again for as long as it fails.
+func (c *Cluster) afterWork(end func() error) {
+	time.AfterFunc(podTime, func() {
+		if err := end(); err != nil && !apierrors.IsNotFound(err) && c.T.Context().Err() == nil {
+			c.afterWork(end)
+		}
+	})
+}
+
+var customRuns = schema.GroupVersionResource{Group: "tekton.dev", Version: "v1beta1", Resource: "customruns"}
+
+func (c *Cluster) endCustomRun(run metav1.Object) error {
+	_, err := c.dynamic.Resource(customRuns).Namespace(run.GetNamespace()).Patch(c.T.Context(), run.GetName(), types.MergePatchType,
+		[]byte(`{"status":{"conditions":[{"type":"Succeeded","status":"True"}]}}`), metav1.PatchOptions{}, "status")
+	return err
+}
+
+func (c *Cluster) endPod(pod metav1.Object) (err error) {
 	ctx, labels := c.T.Context(), pod.GetLabels()
-	var err error
 	switch task := labels["tekton.dev/pipelineTask"]; task {
 	case "hang":
 		_, err = c.resource("pipelineruns").Namespace(pod.GetNamespace()).Patch(ctx, labels["tekton.dev/pipelineRun"],
 			types.MergePatchType, []byte(`{"spec":{"status":"Cancelled"}}`), metav1.PatchOptions{})
 	default:
 		phase := corev1.PodSucceeded
-		if task == "fail" {
+		if task == "fail" || task == "flaky" && !strings.HasSuffix(pod.GetName(), "-retry2") {
 			phase = corev1.PodFailed
 		}
 		_, err = c.Kube.CoreV1().Pods(pod.GetNamespace()).Patch(ctx, pod.GetName(),
 			types.MergePatchType, fmt.Appendf(nil, `{"status":{"phase":%q}}`, phase), metav1.PatchOptions{}, "status")
 	}
-	if err != nil && !apierrors.IsNotFound(err) && ctx.Err() == nil {
-		time.AfterFunc(podTime, func() { c.endPod(pod) })
-	}
+	return err
 }

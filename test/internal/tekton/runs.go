@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,8 +23,8 @@ import (
 // Every step has a command, or the controller would ask an image registry for it.
 const steps = `steps: [{name: step, image: none, command: ["true"]}]`
 
-// pipelines are the shapes of run. The kubelet fails a task named "fail", and
-// cancels the run of one named "hang".
+// pipelines are the shapes of run. The kubelet fails a task named "fail", fails
+// one named "flaky" twice, and cancels the run of one named "hang".
 var pipelines = map[string]string{
 	"sequential": `{tasks: [{name: a, TASK}, {name: b, runAfter: [a], TASK}]}`,
 	"matrix": `{tasks: [
@@ -31,28 +32,43 @@ var pipelines = map[string]string{
 		{name: join, runAfter: [fan], TASK}]}`,
 	"finally":   `{tasks: [{name: fail, TASK}, {name: skipped, runAfter: [fail], TASK}], finally: [{name: tidy, TASK}]}`,
 	"cancelled": `{tasks: [{name: a, TASK}, {name: hang, runAfter: [a], TASK}, {name: never, runAfter: [hang], TASK}]}`,
+	"retries":   `{tasks: [{name: flaky, retries: 2, TASK}]}`,
+	"nested":    `{tasks: [{name: middle, pipelineRef: {name: middle}}, {name: after, runAfter: [middle], TASK}]}`,
+	"custom":    `{tasks: [{name: wait, taskRef: {apiVersion: example.dev/v1, kind: Wait}}, {name: after, runAfter: [wait], TASK}]}`,
+}
+
+// referred are the Pipelines that the shape "nested" runs. Before the middle one
+// starts the inner one, Tekton looks up its parent, in search of a cycle.
+var referred = map[string]string{
+	"middle": `{tasks: [{name: inner, pipelineRef: {name: inner}}]}`,
+	"inner":  `{tasks: [{name: a, TASK}]}`,
+}
+
+// create creates one of Tekton's objects from YAML, in which TASK stands for a task's body.
+func (c *Cluster) create(namespace, kind, name, spec string) error {
+	text := fmt.Sprintf("{apiVersion: tekton.dev/v1, kind: %s, metadata: {name: %s}, spec: %s}",
+		kind, name, strings.NewReplacer("TASK", "taskSpec: {"+steps+"}", "\t", " ").Replace(spec))
+	obj := &unstructured.Unstructured{}
+	if err := yaml.Unmarshal([]byte(text), obj); err != nil {
+		return err
+	}
+	_, err := c.resource(strings.ToLower(kind)+"s").Namespace(namespace).Create(c.T.Context(), obj, metav1.CreateOptions{})
+	return err
 }
 
 // matrixSize is the number of values in the shape "matrix".
 const matrixSize = 3
 
 // Shapes are the names of all shapes of run.
-var Shapes = []string{"sequential", "matrix", "finally", "cancelled"}
+var Shapes = []string{"sequential", "matrix", "finally", "cancelled", "retries", "nested", "custom"}
 
 // Submit creates the runs numbered from first up to end, each of one of the shapes.
 func (c *Cluster) Submit(first, end int, shapes ...string) {
 	c.T.Helper()
 	rig.Parallel(c.T, end-first, func(i int) error {
 		i += first
-		shape := shapes[(i+i/len(c.Namespaces))%len(shapes)]
-		text := fmt.Sprintf("{apiVersion: tekton.dev/v1, kind: PipelineRun, metadata: {name: %s-%d}, spec: {pipelineSpec: %s}}",
-			shape, i, strings.NewReplacer("TASK", "taskSpec: {"+steps+"}", "\t", " ").Replace(pipelines[shape]))
-		run := &unstructured.Unstructured{}
-		if err := yaml.Unmarshal([]byte(text), run); err != nil {
-			return err
-		}
-		_, err := c.resource("pipelineruns").Namespace(c.Namespaces[i%len(c.Namespaces)]).Create(c.T.Context(), run, metav1.CreateOptions{})
-		return err
+		shape := shapes[(i%len(c.Namespaces)+i/len(c.Namespaces))%len(shapes)]
+		return c.create(c.Namespaces[i%len(c.Namespaces)], "PipelineRun", fmt.Sprint(shape, "-", i), "{pipelineSpec: "+pipelines[shape]+"}")
 	})
 }
 
@@ -61,6 +77,8 @@ type Outcome struct {
 	// Reason is empty while the run is going on.
 	Reason         string
 	TaskRuns, Pods int
+	// OtherRuns counts CustomRuns and nested PipelineRuns.
+	OtherRuns int
 }
 
 // Outcomes returns the state of every run by name, and how many have not ended.
@@ -105,21 +123,29 @@ func (c *Cluster) WaitEnded(some int) (outcomes map[string]Outcome) {
 
 // Scale submits runs while replicas go from 1 to 4, and down to 2 by a SIGTERM
 // and a SIGKILL. Each change comes with a quarter of the runs just submitted.
-func (c *Cluster) Scale(runs int, report func(step string)) map[string]Outcome {
+// args are for the replicas.
+func (c *Cluster) Scale(runs int, report func(step string), args ...string) map[string]Outcome {
 	c.T.Helper()
+	start := func(names ...string) {
+		for _, name := range names {
+			c.Controller(name, args...)
+		}
+	}
 	for i, step := range []struct {
 		name   string
 		change func()
 	}{
-		{"1 replica", func() { c.Controller("tekton-1") }},
-		{"4 replicas", func() { c.Controller("tekton-2"); c.Controller("tekton-3"); c.Controller("tekton-4") }},
+		{"1 replica", func() { start("tekton-1") }},
+		{"4 replicas", func() { start("tekton-2", "tekton-3", "tekton-4") }},
 		{"3 replicas, after a SIGTERM", func() { c.Replicas[0].Stop() }},
 		{"2 replicas, after a SIGKILL", func() { c.waitFannedOut(); c.Replicas[1].Kill() }},
 	} {
 		c.Submit(i*runs/4, (i+1)*runs/4, Shapes...)
 		rig.Sleep(c.T, podTime/2)
 		step.change()
-		c.WaitShared()
+		if !slices.Contains(args, Stock) {
+			c.WaitShared()
+		}
 		report(step.name)
 	}
 	return c.WaitEnded(0)

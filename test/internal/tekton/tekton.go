@@ -6,6 +6,7 @@
 package tekton
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -21,6 +22,12 @@ import (
 )
 
 const module = "examples/tekton"
+
+// These are arguments for a controller.
+const (
+	Stock   = "--sharded=false"
+	ByOwner = "--shard-key=owner"
+)
 
 // Cluster is a cluster that Tekton's controllers can run on.
 type Cluster struct {
@@ -46,14 +53,19 @@ func Start(t rig.T, opts rig.Options, namespaces int) *Cluster {
 	c.account = "KUBECONFIG=" + c.grantReleaseRoles(manifests)
 	c.dynamic = dynamic.NewForConfigOrDie(c.Config)
 	for _, name := range []string{
-		"config-defaults", "feature-flags", "config-observability", "config-spire", "config-events", "config-tracing", "config-wait-exponential-backoff",
+		"config-defaults", "config-observability", "config-spire", "config-events", "config-tracing", "config-wait-exponential-backoff",
 	} {
 		c.SetConfig(name, nil)
 	}
+	// Nested pipelines are an alpha feature.
+	c.SetConfig("feature-flags", map[string]string{"enable-api-fields": "alpha"})
 	c.CreateNamespaces(c.Namespaces...)
 	rig.Parallel(t, namespaces, func(i int) error {
 		_, err := c.Kube.CoreV1().ServiceAccounts(c.Namespaces[i]).Create(t.Context(),
 			&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}, metav1.CreateOptions{})
+		for name, spec := range referred {
+			err = errors.Join(err, c.create(c.Namespaces[i], "Pipeline", name, spec))
+		}
 		return err
 	})
 	c.kubelet = startKubelet(c)
@@ -80,10 +92,11 @@ func readCRDs(t rig.T, manifests string) (crds []*apiextensionsv1.CustomResource
 // Controller starts a replica of Tekton's controllers.
 func (c *Cluster) Controller(name string, args ...string) *rig.Replica {
 	c.T.Helper()
+	args = append([]string{c.account, "--strict-reads"}, args...)
 	for _, image := range []string{"entrypoint", "nop", "shell", "sidecarlogresults", "workingdirinit"} {
 		args = append(args, "--"+image+"-image=none")
 	}
-	return c.Run(name, c.program, append(args, c.account, rig.AcceptOldServer, "--shell-image-win=none", "--probes=false", "--kube-api-qps=200", "--kube-api-burst=200")...)
+	return c.Run(name, c.program, append(args, rig.AcceptOldServer, "--shell-image-win=none", "--probes=false", "--kube-api-qps=200", "--kube-api-burst=200")...)
 }
 
 func (c *Cluster) resource(name string) dynamic.NamespaceableResourceInterface {
