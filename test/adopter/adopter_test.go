@@ -24,6 +24,17 @@ func readmeMain(t *testing.T) (before, after string) {
 	return sides(blocks(t, "README.md", "diff")[0])
 }
 
+// registersAnInformer is what a program does for one that was generated with --disable-informer-init.
+const registersAnInformer = `package main
+
+import (
+	"example.com/app/informers/certs/v1/certificate"
+	"knative.dev/pkg/injection"
+)
+
+func init() { injection.Default.RegisterInformer(certificate.WithInformer) }
+`
+
 func TestREADMEProgramFromGit(t *testing.T) {
 	stock, sharded := readmeMain(t)
 	m := newModule(t)
@@ -44,6 +55,7 @@ func TestREADMEProgramFromGit(t *testing.T) {
 
 	// Only sharedmain's probes stand in the way of two replicas on one machine: their port is fixed.
 	m.write("main.go", strings.Replace(sharded, "signals.NewContext()", "sharedmain.WithHealthProbesDisabled(signals.NewContext())", 1))
+	m.write("unsharded.go", registersAnInformer)
 	m.run("go", "build", "-o", "sharded")
 	c := rig.Start(t, rig.Options{})
 	namespaces := rig.Tenants(20)
@@ -55,6 +67,7 @@ func TestREADMEProgramFromGit(t *testing.T) {
 	a, b := c.Run("a", filepath.Join(m.dir, "sharded")), c.Run("b", filepath.Join(m.dir, "sharded"))
 	a.WaitForLog("Hello, tenant-")
 	b.WaitForLog("Hello, tenant-")
+	a.WaitForLog(`"sharded":["configmaps"],"whole":["example.com/app/informers/certs/v1/certificate"]`)
 	a.Stop()
 	for _, namespace := range namespaces {
 		b.WaitForLog("Hello, " + namespace + "/x")

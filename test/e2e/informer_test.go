@@ -28,6 +28,7 @@ import (
 
 	"github.com/knshard/knshard/internal/exclusion"
 	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/ownership"
 	"github.com/knshard/knshard/internal/probe"
 	"github.com/knshard/knshard/internal/shardcache"
 	"github.com/knshard/knshard/test/internal/rig"
@@ -89,7 +90,9 @@ func TestRangesChangeUnderChurn(t *testing.T) {
 		}
 		churnRanges(t, c, namespaces, hashrange.UID, smallPages, 2)
 		churnRanges(t, c, namespaces, hashrange.Namespace, unfilteredWatches, 3)
-		if gate == rig.GateOff {
+		if gate == rig.GateOn {
+			churnRanges(t, c, namespaces, hashrange.Owner, smallPages, 5)
+		} else {
 			churnRanges(t, c, namespaces, hashrange.Namespace, rig.Chain(rig.LimitURL(650), smallPages), 4)
 		}
 	})
@@ -113,6 +116,12 @@ func churnRanges(t *testing.T, c *rig.Cluster, namespaces []string, key hashrang
 			r.Options.ShardSelector = r.ShardSelector
 			return client.ConfigMaps(r.Namespace).Watch(ctx, r.Options)
 		},
+	}
+	place := func(obj metav1.Object) hashrange.Place { return hashrange.At(key.Hash(obj)) }
+	if key == hashrange.Owner {
+		kinds := ownership.Kinds{{Kind: "ConfigMap", Reconciled: true}}
+		place = func(obj metav1.Object) hashrange.Place { return kinds.Place(kinds[0].GroupKind(), obj) }
+		cfg.Place, cfg.Support = place, nil
 	}
 	if key == hashrange.Namespace {
 		cfg.Names = &exclusion.Names{}
@@ -161,7 +170,7 @@ func churnRanges(t *testing.T, c *rig.Cluster, namespaces []string, key hashrang
 	rig.Check(t, err)
 	want := map[types.UID]string{}
 	for _, cm := range list.Items {
-		if ranges.Has(key.Hash(&cm)) {
+		if place(&cm).In(ranges) {
 			want[cm.UID] = cm.ResourceVersion
 		}
 	}
@@ -194,6 +203,9 @@ func churn(ctx context.Context, t *testing.T, c *rig.Cluster, namespaces []strin
 		}
 		client := c.Kube.CoreV1().ConfigMaps(key.Namespace)
 		cm := &corev1.ConfigMap{ObjectMeta: key, Data: map[string]string{"i": strconv.Itoa(i)}}
+		if rng.IntN(3) > 0 {
+			cm.OwnerReferences = controlledBy("v1", "ConfigMap", fmt.Sprint("cm", rng.IntN(6)))
+		}
 		// A write in flight is not cancelled, or it could land after the last list.
 		var err error
 		if rng.IntN(4) == 0 {

@@ -91,7 +91,7 @@ func TestMetrics(t *testing.T) {
 	for key, holder := range c.WaitExact(a, b) {
 		if holder == b {
 			for _, mine := range keys {
-				rig.Check(t, c.PatchWidget(mine, fmt.Sprintf(`{"spec":{"peer":%q}}`, key)))
+				rig.Check(t, c.PatchWidget(mine, fmt.Sprintf(`{"spec":{"peer":%q,"every":"1s"}}`, key)))
 			}
 			break
 		}
@@ -112,7 +112,7 @@ func TestMetrics(t *testing.T) {
 		rig.Check(t, err)
 		for _, name := range regexp.MustCompile(`kn_shard_\w+`).FindAllString(string(text), -1) {
 			_, plain := got[name]
-			if _, histogram := got[name+"_count"]; !plain && !histogram && !slices.Contains([]string{"kn_shard_resource", "kn_shard_direction", "kn_shard_mode"}, name) {
+			if _, histogram := got[name+"_count"]; !plain && !histogram && !slices.Contains([]string{"kn_shard_resource", "kn_shard_direction", "kn_shard_mode", "kn_shard_verb"}, name) {
 				t.Errorf("%s names %s, which no replica reports", file, name)
 			}
 		}

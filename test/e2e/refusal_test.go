@@ -53,6 +53,8 @@ func TestBadSetUpIsRefused(t *testing.T) {
 		"unwrapped handler":  {[]string{"--stray=handler"}, "outside a wrapped constructor"},
 		"unwrapped sentinel": {[]string{"--stray=sentinel"}, "is not wrapped was about to reconcile"},
 		"no primary type":    {[]string{"--by-uid", "--primary=false"}, "bucket.For"},
+		"owner, no primary":  {[]string{"--by-owner", "--primary=false"}, "bucket.For"},
+		"two keys":           {[]string{"--by-owner", "--by-uid"}, "one shard key"},
 		"bad component":      {[]string{"--component=a_b"}, "cannot name Leases"},
 		"bad drain limit":    {[]string{"--drain-limit=-1s"}, "must be positive"},
 	} {
@@ -67,6 +69,7 @@ func TestBadSetUpIsRefused(t *testing.T) {
 	c.DeleteLeases()
 	c.Leased("by namespace").WaitForLog("Synced rows")
 	wantRefusal(t, c.Leased("by uid", "--by-uid"), "uses the shard key", "delete that Lease")
+	wantRefusal(t, c.Leased("by owner", "--by-owner"), "uses the shard key", "delete that Lease")
 
 	c.SetTiming(5*time.Second, 6*time.Second, time.Second)
 	wantRefusal(t, c.Leased("bad timing"), "config-leader-election", "renew-deadline (6s) must be shorter than lease-duration (5s)")

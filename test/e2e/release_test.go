@@ -68,6 +68,22 @@ func TestRollFromTheReleaseAndBack(t *testing.T) {
 	}
 }
 
+func TestTheReleaseLeavesATableOfTheOwnerKeyAlone(t *testing.T) {
+	t.Parallel()
+	needRelease(t)
+	released := rig.BuildSample(t, rig.Release, rig.Release)
+	c := rig.Start(t, rig.Options{})
+	c.Populate(rig.Tenants(1), 4, rig.Busy)
+	a := c.Leased("a", "--by-owner")
+	c.WaitReconciled()
+	first := c.ListLeases(table.RoleTable)[0]
+	wantRefusal(t, c.ReplicaOf(released, "released", "--leases"), "version 2")
+	if last := c.ListLeases(table.RoleTable)[0]; last.UID != first.UID {
+		t.Errorf("the table was replaced: %v became %v", first, last)
+	}
+	wantUndisturbed(t, a)
+}
+
 // The release's sample has the release's generated factories, and calls its API.
 func TestCodeFromTheReleasedGeneratorRuns(t *testing.T) {
 	t.Parallel()

@@ -18,7 +18,6 @@ import (
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/injection"
 	"knative.dev/pkg/resolver"
-	"knative.dev/pkg/system"
 	"knative.dev/pkg/tracker"
 
 	"github.com/knshard/knshard/injection/sharding"
@@ -34,7 +33,7 @@ import (
 )
 
 func TestWhatStaysWhole(t *testing.T) {
-	t.Setenv(system.NamespaceEnvKey, rig.SystemNamespace)
+	t.Parallel()
 	c := rig.Start(t, rig.Options{})
 	c.Populate([]string{"mine", "theirs"}, 1, samplev1.WidgetSpec{})
 	_, err := c.Sample.FleetOpsV1alpha1().Chassises().Create(t.Context(), &fleetv1alpha1.Chassis{ObjectMeta: metav1.ObjectMeta{Name: "x"}}, metav1.CreateOptions{})

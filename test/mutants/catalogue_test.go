@@ -16,6 +16,8 @@ const (
 	scope      = "internal/shardcache/scope.go"
 	blame      = "internal/shardcache/blame.go"
 	sink       = "internal/shardcache/sink.go"
+	owners     = "internal/shardcache/owners.go"
+	indexer    = "internal/shardcache/indexer.go"
 
 	// These are packages with tests.
 	simulation = "internal/engine"
@@ -78,6 +80,9 @@ var (
 		{source, "	chooser *exclusion.Chooser", "chooser *exclusion.Chooser\nkept exclusion.Selection"},
 		{scope, "sent.excluded = s.chooser.ForWatch(ranges, s.limits.budget())", "if s.kept.Size == 0 {\ns.kept = s.chooser.ForWatch(ranges, s.limits.budget())\n}\nsent.excluded = s.kept"},
 	}
+	elsewhereAbsent = []edit{{indexer, "!x.directory.isAway(name.AsNamespacedName()) && ", ""}}
+	releaseDeletes  = []edit{{owners, "f.ledger.remove(key)\n\t\tf.withdraw(ctx, key)", "f.inferDeletion(ctx, key)"}}
+	lateAtOnce      = []edit{{"internal/engine/late.go", "if !s.Started || ", "if !s.Started || false && "}, {"internal/engine/late.go", "IsZero() || !e", "IsZero() && !e"}}
 	undecodableOpen = []edit{{core, ".Minus(health.undecodable)", ""}}
 )
 
@@ -138,8 +143,28 @@ var unitMutants = map[string]mutant{
 		[]edit{{"internal/shardcache/undecodable.go", "e.read = s.reads", "_ = s.reads"}}, informer, "TestUndecodable", "the handler heard",
 	},
 	"not held taken for not found": {
-		[]edit{{"internal/shardcache/indexer.go", "x.cfg.Key != hashrange.Namespace {", "true {"}}, informer, "TestHalfRead", "want ErrNotHeld",
+		[]edit{{indexer, "x.cfg.Key == hashrange.UID {", "true {"}}, informer, "TestHalfRead", "want ErrNotHeld",
 	},
+	"elsewhere taken for absent": {elsewhereAbsent, informer, "TestOwnersAtRandom", "wrong answer"},
+	"evicted child taken for absent": {
+		[]edit{{sink, "s.directory.sendAway(key)", ""}}, informer, "TestOwnersAtRandom", "wrong answer",
+	},
+	"change of owner taken for a deletion": {releaseDeletes, informer, "TestOwnersAtRandom", "wrong event"},
+	"page overrides a newer event": {
+		[]edit{{owners, "!heard || version <", "true || !heard || version <"}}, informer, "TestOwnersAtRandom", "wrong",
+	},
+	"event overrides a newer page": {[]edit{{owners, "if now.version != 0 && (", "if false && ("}}, informer, "TestOwnersAtRandom", "wrong event"},
+	"object created during a read is swept": {
+		[]edit{{owners, " && r.overtaken[id] <= listed", ""}}, informer, "TestOwnersAtRandom", "wrong",
+	},
+	"undecodable child admits its owner": {
+		[]edit{{"internal/shardcache/undecodable.go", "p.OwnerReferences = item.GetOwnerReferences()", ""}}, informer, "TestUndecodableChild", "Undecodable (-want",
+	},
+	"failed lookup taken for not found": {
+		[]edit{{"internal/shardcache/readthrough.go", "if apierrors.IsNotFound(err) {", "if apierrors.IsNotFound(nil) {"}}, informer, "TestFailedLookup", "want failed",
+	},
+	"gain before the eviction hooks":  {[]edit{{follow, " || !f.hooks.idle()", ""}}, informer, "TestGainWaitsForEviction", "Synced()"},
+	"late cache readable at once":     {lateAtOnce, simulation, "TestLateCache", "readable: true"},
 	"exclusion kept across a gain":    {exclusionKept, informer, "TestExclusionsFollow", "the request excludes"},
 	"selector never blamed":           {[]edit{{blame, "s.control(ctx, v) != nil", "s.control(ctx, v) != nil || true"}}, informer, "TestRefusedSelector", "Synced()"},
 	"selector blamed with no control": {[]edit{{blame, "s.control(ctx, v) != nil", "false"}}, informer, "TestSelectorIsNotBlamed", "was dropped"},
@@ -155,6 +180,19 @@ var endToEndMutants = map[string]mutant{
 	"no expiry":                    {noExpiry, endToEnd, "TestFault/partition", "overlapped"},
 	"no wait after stock":          {noWaitAfterStock, endToEnd, "TestRollInFromStockAndBack", "overlapped"},
 	"undecodable object admitted":  {undecodableOpen, endToEnd, "TestUndecodableObject/gate_on", "on a cache that lacks"},
+	"children do not follow": {
+		[]edit{{"internal/ownership/ownership.go", "if !owned || !followed {", "if true || !owned || !followed {"}}, endToEnd, "TestOneNamespace/gate_on", "FAIL",
+	},
+	"change of owner taken for a deletion": {releaseDeletes, endToEnd, "TestChildrenFollow", "taken for deletions"},
+	"duck informer read at once": {
+		[]edit{{"internal/adapter/ducks/factory.go", "err := f.await(ctx, i); err != nil", "err := ctx.Err(); err != nil"}}, endToEnd, "TestShardedDucks/gate_on", "half-filled",
+	},
+	"own key read through in fixed mode": {
+		[]edit{{"internal/adapter/outside.go", "return p.Mode.Leased ||", "return true ||"}}, endToEnd, "TestReadThroughGivesNoSecondOwner", "was reconciled",
+	},
+	"owner key in format 1": {
+		[]edit{{"internal/table/codec.go", "return 2", "return 1"}}, endToEnd, "TestTheReleaseLeavesATable", "FAIL",
+	},
 	"Leases that the release cannot see": {
 		[]edit{{"internal/table/lease.go", `prefix + "component"`, `prefix + "component2"`}, {"internal/table/lease.go", `+ ".table"`, `+ ".table2"`}},
 		endToEnd, "TestRollFromTheRelease", "overlapped",

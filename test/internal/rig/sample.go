@@ -57,6 +57,9 @@ func BuildSample(t T, sample, library Source) string {
 		name += "-" + string(sample) + "-on-" + string(library)
 		flags = append(flags, "-buildvcs=false", "-mod=mod", "-modfile="+replaced(t, module, library.dir(t)))
 	}
+	if library == Release {
+		flags = append(flags, "-tags=release")
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		name, flags = name+"-race", append(flags, "-race")
 	}

@@ -56,8 +56,9 @@ func main() {
 	if selector != nil {
 		ctx = sharding.WithShardSelector(ctx, *selector)
 	}
+	ctx, leaseOptions := unreleased(ctx)
 	if *leases {
-		var opts []bucket.Option
+		opts := leaseOptions
 		if *byUID {
 			opts = append(opts, bucket.ByUID(&samplev1.Widget{}))
 		}
