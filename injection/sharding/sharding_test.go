@@ -31,6 +31,7 @@ func TestStatefulSetSelector(t *testing.T) {
 		{"web-2", UIDKey, 2, "shard 2 of 2"},
 		{"web-0", UIDKey, 0, "one at least"},
 		{"web-0", "name", 2, `the key "name"`},
+		{"web-0", "owner", 2, `the key "owner"`},
 		{"web-6d4f8b7c9-x2x7q", UIDKey, 2, "does not end in an ordinal"},
 		{"7", UIDKey, 9, "does not end in an ordinal"},
 	} {

@@ -63,6 +63,12 @@ func (p *Process) Reconciles(primary runtime.Object) bool {
 	return ok
 }
 
+// ClusterScoped reports whether obj's type is known to have no namespaces.
+func (p *Process) ClusterScoped(obj runtime.Object) bool {
+	kind, _ := p.kindOf(reflect.TypeOf(obj))
+	return kind.ClusterScoped
+}
+
 // HashByName makes the objects of obj's type belong where their key's hash does, under the UID key.
 func (p *Process) HashByName(obj runtime.Object) {
 	p.mu.Lock()

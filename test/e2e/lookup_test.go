@@ -139,14 +139,20 @@ func TestMistakesAreLoud(t *testing.T) {
 		t.Errorf("strict mode ended without naming the caller")
 	}
 
+	leased := func(ctx context.Context) context.Context { return bucket.WithLeases(ctx, "scopes") }
+	ofChassis := func(ctx context.Context, _ configmap.Watcher) *controller.Impl {
+		impl := controller.NewContext(ctx, &reconcileFunc{reconcile: doNothing(ctx)}, controller.ControllerOptions{WorkQueueName: "chassis", Logger: logging.FromContext(ctx)})
+		_, _ = chassis.Get(ctx).Informer().AddEventHandler(controller.HandleAll(impl.Enqueue))
+		return impl
+	}
+	// A controller that names its type is warned before it has a key.
+	r = startLocal(t, c.Config, leased, bucket.Controllers(bucket.For(&fleetv1alpha1.Chassis{}, ofChassis))...)
+	r.wantOneLine("cluster-scoped keys", "controller:chassis")
+	r.leave()
+
 	_, err := c.Sample.FleetOpsV1alpha1().Chassises().Create(t.Context(), &fleetv1alpha1.Chassis{ObjectMeta: metav1.ObjectMeta{Name: "x"}}, metav1.CreateOptions{})
 	rig.Check(t, err)
-	r = startLocal(t, c.Config, func(ctx context.Context) context.Context { return bucket.WithLeases(ctx, "scopes") },
-		widgetController(doNothing), bucket.Controllers(func(ctx context.Context, _ configmap.Watcher) *controller.Impl {
-			impl := controller.NewContext(ctx, &reconcileFunc{reconcile: doNothing(ctx)}, controller.ControllerOptions{WorkQueueName: "chassis", Logger: logging.FromContext(ctx)})
-			_, _ = chassis.Get(ctx).Informer().AddEventHandler(controller.HandleAll(impl.Enqueue))
-			return impl
-		})[0])
+	r = startLocal(t, c.Config, leased, widgetController(doNothing), bucket.Controllers(ofChassis)[0])
 	r.wantOneLine("cluster-scoped keys", "warn", "controller:chassis", "configmaps widgets.sample")
 	r.wantOneLine("Sharding informers", "sharded:[configmaps widgets.sample.knshard.github.io]", "whole:[all ducks that sharding.WithShardedDucks does not name chassis.fleet.knshard.github.io]")
 	r.leave()

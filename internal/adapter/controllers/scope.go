@@ -11,8 +11,8 @@ import (
 	"github.com/knshard/knshard/internal/shardcache"
 )
 
-// warnsOfClusterScope watches for a key with no namespace. A controller need not
-// name its type, so its keys are all that tells its scope.
+// warnsOfClusterScope watches for a key with no namespace. That is all that
+// tells the scope of a controller which does not name its type.
 type warnsOfClusterScope struct {
 	keys
 	warn func()

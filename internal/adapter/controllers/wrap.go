@@ -82,7 +82,10 @@ func wrap(p *adapter.Process, mode *leaseMode, impl *controller.Impl, primary ru
 
 	p.Wrapped()
 	if !isWebhook(inner) {
-		keys = warnsOfClusterScope{keys, sync.OnceFunc(func() { warnOfClusterScope(p, impl.Name) })}
+		warn := sync.OnceFunc(func() { warnOfClusterScope(p, impl.Name) })
+		if keys = (warnsOfClusterScope{keys, warn}); p.ClusterScoped(primary) {
+			warn()
+		}
 	}
 
 	var w wrapper = &fixed{leaderAware: inner, process: p, keys: keys}
