@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -77,18 +78,6 @@ func TestOneNamespaceIsDividedByOwner(t *testing.T) {
 
 func checkPluginUnderTheOwnerKey(t *testing.T, c *rig.Cluster, keys []string) {
 	p := newPlugin(t, c)
-	c.WaitQuiet()
-	c.WaitResumed(keys, time.Now(), c.Live()...)
-	runs := rig.Runs(c.Replicas...)
-	for _, key := range keys[:8] {
-		for _, resource := range []string{"widgets/", "configmaps/"} {
-			var got struct{ Pod string }
-			rig.Check(t, json.Unmarshal([]byte(p.output("which", resource+key, inSystem, "-o", "json")), &got))
-			if want := runs[key][len(runs[key])-1].Replica.Name; got.Pod != want {
-				t.Errorf("which %s%s names %s, but %s reconciles that Widget", resource, key, got.Pod, want)
-			}
-		}
-	}
 	p.shows("72 objects, sharded by owner")
 	p.fails("has no one owner", "which", "ci", inSystem)
 	p.fails("neither reconciles nor divides namespaces", "which", "namespace/ci", inSystem)
@@ -108,6 +97,24 @@ func checkPluginUnderTheOwnerKey(t *testing.T, c *rig.Cluster, keys []string) {
 		t.Errorf("a plan by UID: %v, with the message %q", err, stderr)
 	}
 	p.fails("owner key has none", append(plan, "--key=owner", "-o=name")...)
+
+	c.WaitQuiet()
+	c.WaitResumed(keys, time.Now(), c.Live()...)
+	runs := rig.Runs(c.Replicas...)
+	for _, key := range keys[:8] {
+		// The sample's own child has its Widget's name, and would land beside it even as an orphan.
+		_, err := c.Kube.CoreV1().ConfigMaps("ci").Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
+			Name: path.Base(key) + "-child", OwnerReferences: controlledBy(samplev1.SchemeGroupVersion.String(), "Widget", path.Base(key)),
+		}}, metav1.CreateOptions{})
+		rig.Check(t, err)
+		for _, subject := range []string{"widgets/" + key, "configmaps/" + key + "-child"} {
+			var got struct{ Pod string }
+			rig.Check(t, json.Unmarshal([]byte(p.output("which", subject, inSystem, "-o", "json")), &got))
+			if want := runs[key][len(runs[key])-1].Replica.Name; got.Pod != want {
+				t.Errorf("which %s names %s, but %s reconciles that Widget", subject, got.Pod, want)
+			}
+		}
+	}
 }
 
 func TestChildrenFollowTheirOwner(t *testing.T) {

@@ -181,7 +181,7 @@ var endToEndMutants = map[string]mutant{
 	"no wait after stock":          {noWaitAfterStock, endToEnd, "TestRollInFromStockAndBack", "overlapped"},
 	"undecodable object admitted":  {undecodableOpen, endToEnd, "TestUndecodableObject/gate_on", "on a cache that lacks"},
 	"children do not follow": {
-		[]edit{{"internal/ownership/ownership.go", "if !owned || !followed {", "if true || !owned || !followed {"}}, endToEnd, "TestOneNamespace/gate_on", "FAIL",
+		[]edit{{"internal/ownership/ownership.go", "if !owned || !followed {", "if true || !owned || !followed {"}}, endToEnd, "TestChildrenFollow", "a child that arrives first",
 	},
 	"change of owner taken for a deletion": {releaseDeletes, endToEnd, "TestChildrenFollow", "taken for deletions"},
 	"duck informer read at once": {
