@@ -26,7 +26,7 @@ func (p *Process) outside(resource, lookup string) bool {
 		p.Must(fmt.Errorf("sharding.WithStrictReads is set, and %s read %s outside this replica's share (%s): %s",
 			describe(caller()), resource, lookup, shardcache.Remedies))
 	}
-	if p.FirstTime("outside " + resource) {
+	if p.firstTime("outside " + resource) {
 		p.Log().Errorw("A lister was read outside this replica's share, where a Get fails and a List is empty. To mend it, "+shardcache.Remedies+
 			". Further reads of this resource are only counted", "resource", resource, "lookup", lookup, "reader", describe(caller()))
 	}

@@ -78,13 +78,13 @@ func (p *Process) HashByName(obj runtime.Object) {
 
 // Hash returns the hash that decides who owns obj.
 func (p *Process) Hash(obj metav1.Object) uint64 {
-	kind, _ := p.kindOf(reflect.TypeOf(obj))
+	t := reflect.TypeOf(obj)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.byName[reflect.TypeOf(obj)] {
+	if p.byName[t] {
 		return NameHash(obj.GetNamespace(), obj.GetName())
 	}
-	return p.place(kind, obj).Hash
+	return p.place(p.known[t], obj).Hash
 }
 
 // place returns where an object of a sharded type is cached.
@@ -103,7 +103,7 @@ func NameHash(namespace, name string) uint64 {
 // warnOfOwner is shardcache.Config's Inspect under the UID key.
 func (p *Process) warnOfOwner(resource string, obj metav1.Object) {
 	owner, _, _ := ownership.Controller(obj)
-	if kind, _ := p.Kinds().Find(owner); kind.Divided && p.FirstTime("owner of "+resource) {
+	if kind, _ := p.Kinds().Find(owner); kind.Divided && p.firstTime("owner of "+resource) {
 		p.Log().Errorw("A sharded object is controlled by another, and the UID key sends them to different replicas. "+
 			"The owner's reconciler will miss its events, and take it for absent. Use bucket.ByOwner, which keeps children with their owners",
 			"resource", resource, "namespace", obj.GetNamespace(), "name", obj.GetName(), "owner", owner.String())

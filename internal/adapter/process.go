@@ -110,8 +110,8 @@ func (p *Process) StartLearning(ctx context.Context) {
 	})
 }
 
-// FirstTime reports whether topic is new, for a message that is to be logged once.
-func (p *Process) FirstTime(topic string) bool {
+// firstTime reports whether topic is new, for a message that is to be logged once.
+func (p *Process) firstTime(topic string) bool {
 	_, said := p.said.LoadOrStore(topic, true)
 	return !said
 }

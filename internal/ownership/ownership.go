@@ -13,7 +13,6 @@ package ownership
 
 import (
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -63,11 +62,7 @@ func Controller(obj metav1.Object) (kind schema.GroupKind, name string, ok bool)
 	if ref == nil {
 		return kind, "", false
 	}
-	if group, _, grouped := strings.Cut(ref.APIVersion, "/"); grouped {
-		kind.Group = group
-	}
-	kind.Kind = ref.Kind
-	return kind, ref.Name, true
+	return schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind(), ref.Name, true
 }
 
 // Place returns where obj, which is of that kind, is cached. It does not allocate.

@@ -200,7 +200,7 @@ func TestCountsAreFewAndFollowTheCache(t *testing.T) {
 	if n := len(l.allCounts()); n > 1<<bins {
 		t.Errorf("%d counts for %d objects", n, l.size())
 	}
-	l.keep(kept)
+	l.keep(kept, hashrange.All().Minus(kept))
 	got := 0
 	for _, c := range l.allCounts() {
 		if kept.Has(c.Hash) {

@@ -109,20 +109,23 @@ func (l *ledger) remove(key types.NamespacedName) entry {
 }
 
 // keep removes the entries that are not in ranges. It counts the rest anew, so
-// that no Count's hash lies in what is gone.
-func (l *ledger) keep(ranges hashrange.Set) (removed []types.NamespacedName) {
+// that no Count's hash lies in what is gone. disowned are those that stay for
+// their owner's sake, while their own keys go with the lost ranges.
+func (l *ledger) keep(ranges, lost hashrange.Set) (removed, disowned []types.NamespacedName) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	clear(l.counts)
 	for key, e := range l.entries {
-		if e.In(ranges) {
-			l.count(key, e.Place, 1)
-		} else {
+		if !e.In(ranges) {
 			delete(l.entries, key)
 			removed = append(removed, key)
+			continue
+		}
+		if l.count(key, e.Place, 1); lost.Has(e.Hash) {
+			disowned = append(disowned, key)
 		}
 	}
-	return removed
+	return removed, disowned
 }
 
 // countOnly leaves other hashes out of the counts: those at which another replica caches the same objects.

@@ -32,7 +32,7 @@ func (f *feed) takeEvent(ctx context.Context, event watch.Event, obj metav1.Obje
 	if f.read != nil {
 		f.read.overtaken[id] = now.version
 	}
-	if !f.takeObject(ctx, event, obj) {
+	if !f.takeObject(ctx, event, id, now, known) {
 		f.source.dropped.Add(1)
 	}
 }
@@ -44,9 +44,10 @@ func (f *feed) takePage(ctx context.Context, page []runtime.Object) {
 	}
 	for _, item := range page {
 		obj := item.(metav1.Object)
-		id := f.directory.digest(keyOf(obj))
-		if version, heard := f.read.overtaken[id]; !heard || version < number(obj.GetResourceVersion()) {
-			f.takeObject(ctx, watch.Event{Type: watch.Added, Object: item}, obj)
+		id, now := f.directory.digest(keyOf(obj)), f.directory.describe(obj)
+		if version, heard := f.read.overtaken[id]; !heard || version < now.version {
+			known, _ := f.directory.get(id)
+			f.takeObject(ctx, watch.Event{Type: watch.Added, Object: item}, id, now, known)
 		}
 		if r, known := f.directory.get(id); known {
 			r.read = f.reads
@@ -55,12 +56,12 @@ func (f *feed) takePage(ctx context.Context, page []runtime.Object) {
 	}
 }
 
-// takeObject takes in the newest that is known of a name, and reports whether the cache had a use for it.
-func (f *feed) takeObject(ctx context.Context, event watch.Event, obj metav1.Object) (used bool) {
+// takeObject takes in the newest that is known of a name, whose record goes from
+// known to now. It reports whether the cache had a use for it.
+func (f *feed) takeObject(ctx context.Context, event watch.Event, id digest, now, known record) (used bool) {
+	obj := event.Object.(metav1.Object)
 	key, place := keyOf(obj), f.cfg.Place(obj)
-	id, now := f.directory.digest(key), f.directory.describe(obj)
 	wanted := place.In(f.cached)
-	known, _ := f.directory.get(id)
 	if known.uid == now.uid {
 		now.away = now.away || known.away
 	} else {
@@ -95,8 +96,7 @@ func (f *feed) release(ctx context.Context, key types.NamespacedName) {
 		f.withdraw(ctx, key)
 		f.hooks.call([]types.NamespacedName{key}, f.progress.changed)
 	}
-	delete(f.undecodable, key)
-	f.publishUndecodable(ctx)
+	f.dropUndecodable(ctx, key)
 }
 
 // missedDeletion removes whatever was here under the name of an object that is gone.
@@ -104,10 +104,7 @@ func (f *feed) missedDeletion(ctx context.Context, key types.NamespacedName) {
 	if _, cached := f.ledger.get(key); cached {
 		f.inferDeletion(ctx, key)
 	}
-	if _, leftOut := f.undecodable[key]; leftOut {
-		delete(f.undecodable, key)
-		f.publishUndecodable(ctx)
-	}
+	f.dropUndecodable(ctx, key)
 }
 
 // takeEnd takes in that r is complete. The cache then reflects r's version or the

@@ -82,8 +82,7 @@ func (s *sink) apply(ctx context.Context, event watch.Event, obj metav1.Object, 
 		s.send(ctx, event)
 	}
 	if e, was := s.undecodable[key]; was && s.sameObject(e, place) {
-		delete(s.undecodable, key)
-		s.publishUndecodable(ctx)
+		s.dropUndecodable(ctx, key)
 	}
 }
 
@@ -157,9 +156,7 @@ func (s *sink) forget(key types.NamespacedName) {
 
 // evict removes the objects that only the lost ranges had a use for, and tells no handler.
 func (s *sink) evict(ctx context.Context, lost, kept hashrange.Set) {
-	// An object that stays for its owner's sake is another replica's key all the same.
-	disowned := s.ledger.keys(func(e entry) bool { return e.Also != e.Hash && lost.Has(e.Hash) && kept.Has(e.Also) })
-	evicted := s.ledger.keep(kept)
+	evicted, disowned := s.ledger.keep(kept, lost)
 	for _, key := range evicted {
 		s.withdraw(ctx, key)
 	}

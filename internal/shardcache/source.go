@@ -165,6 +165,12 @@ func (s *source) checkVersion(ctx context.Context, seen string) error {
 
 var errConnectionLost = errors.New("the connection was lost before the server answered")
 
+// ConnectionLost reports whether w is what client-go returns in place of an
+// error, once it has run out of retries. A Config's Watch must not wrap that.
+func ConnectionLost(w watch.Interface) bool {
+	return reflect.TypeOf(w) == reflect.TypeOf(watch.NewEmptyWatch())
+}
+
 // watch opens a watch that the server is to end after length.
 func (s *source) watch(ctx context.Context, r Request, length time.Duration, lenient bool) (watch.Interface, error) {
 	r.Options.AllowWatchBookmarks, r.Options.TimeoutSeconds = true, new(int64(length/time.Second))
@@ -173,8 +179,7 @@ func (s *source) watch(ctx context.Context, r Request, length time.Duration, len
 		open = s.cfg.Lenient.Watch
 	}
 	w, err := open(ctx, r)
-	// client-go returns this in place of an error, once it has run out of retries.
-	if err == nil && reflect.TypeOf(w) == reflect.TypeOf(watch.NewEmptyWatch()) {
+	if err == nil && ConnectionLost(w) {
 		err = errConnectionLost
 	}
 	if err != nil {

@@ -118,6 +118,14 @@ func (s *sink) applyUndecodable(ctx context.Context, deleted bool, p *placeholde
 	s.publishUndecodable(ctx)
 }
 
+// dropUndecodable drops the record of key, if there is one, and publishes that.
+func (s *sink) dropUndecodable(ctx context.Context, key types.NamespacedName) {
+	if _, leftOut := s.undecodable[key]; leftOut {
+		delete(s.undecodable, key)
+		s.publishUndecodable(ctx)
+	}
+}
+
 // forgetUndecodable drops the records that match.
 func (s *sink) forgetUndecodable(match func(entry) bool) {
 	maps.DeleteFunc(s.undecodable, func(_ types.NamespacedName, e entry) bool { return match(e) })

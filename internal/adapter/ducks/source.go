@@ -5,7 +5,6 @@ package ducks
 
 import (
 	"context"
-	"reflect"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -60,8 +59,7 @@ func newClient(p *adapter.Process, resource schema.GroupVersionResource, example
 // convert is duck.AsStructuredWatcher, except that it ends when it is stopped.
 // That one would leave a goroutine behind at each move.
 func convert(raw watch.Interface, example runtime.Object) watch.Interface {
-	// The informer knows a lost connection by this type.
-	if reflect.TypeOf(raw) == reflect.TypeOf(watch.NewEmptyWatch()) {
+	if shardcache.ConnectionLost(raw) {
 		return raw
 	}
 	events := make(chan watch.Event)
