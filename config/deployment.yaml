@@ -34,6 +34,10 @@ spec:
             - name: POD_NAME
               valueFrom:
                 fieldRef: {fieldPath: metadata.name}
+            # With this, a container that restarts takes its keys back at once.
+            - name: POD_UID
+              valueFrom:
+                fieldRef: {fieldPath: metadata.uid}
           ports:
             - {name: metrics, containerPort: 9090}
             - {name: probes, containerPort: 8080}
@@ -45,7 +49,8 @@ spec:
             initialDelaySeconds: 30
           resources:
             # docs/performance.md says how to size the memory.
-            requests: {cpu: 100m, memory: 128Mi}
+            requests: {cpu: 100m, memory: 256Mi}
+            limits: {memory: 256Mi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

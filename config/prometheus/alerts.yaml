@@ -9,6 +9,18 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Some keys of {{ $labels.job }} have no owner. Run "kubectl shard status".
+      - alert: ShardReplicasNeeded
+        expr: max by (job) (kn_shard_replicas_needed) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Some keys of {{ $labels.job }} wait for memory. Add {{ $value }} more replicas, or raise the memory limit.
+      - alert: ShardMemoryLimitTooLow
+        expr: max by (job) (kn_shard_parked_bytes) > 0 and max by (job) (kn_shard_replicas_needed) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Some keys of {{ $labels.job }} wait for memory, and more replicas will not help. Raise the memory limit.
       - alert: ShardCacheStale
         expr: kn_shard_cache_stale > 0
         for: 5m
@@ -54,9 +66,7 @@ groups:
         annotations:
           summary: "{{ $labels.job }} could not read a List of {{ $labels.kn_shard_resource }} through to the API server. Its log says why."
       - alert: ShardLoadUneven
-        expr: |
-          max by (job) (sum by (job, instance) (kn_shard_objects))
-            > 1.5 * avg by (job) (sum by (job, instance) (kn_shard_objects)) + 100
+        expr: max by (job) (kn_shard_cached_bytes) > 1.5 * avg by (job) (kn_shard_cached_bytes) + 1e6
         for: 30m
         labels: {severity: info}
         annotations:

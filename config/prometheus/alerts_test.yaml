@@ -1,5 +1,5 @@
 # Run with "make test-alerts". The job "sick" has every fault, and "well" only brief or past ones.
-# The other jobs are named after their filtering or their lookups; "sick" is of the first release, which does not report that.
+# The other jobs are named after their filtering, their lookups or their data; "sick" is of the first release, which does not report that.
 rule_files: [alerts.yaml]
 tests:
   - interval: 1m
@@ -12,10 +12,16 @@ tests:
       - {series: 'kn_shard_handovers_total{job="sick",instance="a",kn_shard_direction="out"}', values: 0+1x90}
       - {series: 'kn_shard_lookups_not_held_total{job="sick",instance="a",kn_shard_resource="secrets"}', values: 0+9x90}
       - {series: 'kn_shard_lookups_failed_total{job="sick",instance="a",kn_shard_resource="secrets",kn_shard_verb="list"}', values: 0x87 1x2}
-      - {series: 'kn_shard_objects{job="sick",instance="a",kn_shard_resource="pods"}', values: 9000x90}
-      - {series: 'kn_shard_objects{job="sick",instance="b",kn_shard_resource="pods"}', values: 1000x90}
+      - {series: 'kn_shard_cached_bytes{job="sick",instance="a"}', values: 90000000x90}
+      - {series: 'kn_shard_cached_bytes{job="sick",instance="b"}', values: 10000000x90}
       - {series: 'kn_shard_server_filtering{job="sick",instance="a"}', values: 0x90}
+      - {series: 'kn_shard_replicas_needed{job="sick",instance="a"}', values: 2x90}
+      - {series: 'kn_shard_parked_bytes{job="sick",instance="a"}', values: 300000000x90}
+      - {series: 'kn_shard_replicas_needed{job="giant",instance="k"}', values: 0x90}
+      - {series: 'kn_shard_parked_bytes{job="giant",instance="k"}', values: 300000000x90}
 
+      - {series: 'kn_shard_replicas_needed{job="well",instance="c"}', values: 0x89 1}
+      - {series: 'kn_shard_parked_bytes{job="well",instance="c"}', values: 0x87 5000x2}
       - {series: 'kn_shard_rows_unowned{job="well",instance="c"}', values: 0x87 2x2}
       - {series: 'kn_shard_cache_stale{job="well",instance="c",kn_shard_resource="pods"}', values: 0x87 1x2}
       - {series: 'kn_shard_objects_undecodable{job="well",instance="c",kn_shard_resource="pods"}', values: 0x87 1x2}
@@ -24,8 +30,8 @@ tests:
       - {series: 'kn_shard_handovers_total{job="well",instance="c",kn_shard_direction="out"}', values: 0x87 4x2}
       - {series: 'kn_shard_lookups_not_held_total{job="well",instance="c",kn_shard_resource="secrets"}', values: 0x10 1x79}
       - {series: 'kn_shard_lookups_failed_total{job="well",instance="c",kn_shard_resource="secrets",kn_shard_verb="get"}', values: 0x87 1x2}
-      - {series: 'kn_shard_objects{job="well",instance="c",kn_shard_resource="pods"}', values: 5500x90}
-      - {series: 'kn_shard_objects{job="well",instance="d",kn_shard_resource="pods"}', values: 4500x90}
+      - {series: 'kn_shard_cached_bytes{job="well",instance="c"}', values: 55000000x90}
+      - {series: 'kn_shard_cached_bytes{job="well",instance="d"}', values: 45000000x90}
       - {series: 'kn_shard_server_filtering{job="well",instance="c"}', values: 1x87 0x2}
 
       - {series: 'kn_shard_server_filtering{job="namespace",instance="e"}', values: 0x90}
@@ -49,6 +55,8 @@ tests:
         eval_time: 90m
         exp_samples:
           - {labels: '{alertname="ShardRowsUnowned",job="sick"}', value: 1}
+          - {labels: '{alertname="ShardReplicasNeeded",job="sick"}', value: 1}
+          - {labels: '{alertname="ShardMemoryLimitTooLow",job="giant"}', value: 1}
           - {labels: '{alertname="ShardCacheStale",job="sick"}', value: 1}
           - {labels: '{alertname="ShardObjectUndecodable",job="sick"}', value: 1}
           - {labels: '{alertname="ShardRenewalsFailing",job="sick"}', value: 1}
@@ -69,3 +77,9 @@ tests:
           - exp_labels: {job: sick, severity: critical}
             exp_annotations:
               summary: Some keys of sick have no owner. Run "kubectl shard status".
+      - alertname: ShardReplicasNeeded
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {job: sick, severity: critical}
+            exp_annotations:
+              summary: Some keys of sick wait for memory. Add 2 more replicas, or raise the memory limit.

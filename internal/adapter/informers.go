@@ -96,7 +96,7 @@ func (p *Process) NewUnlistedInformer(s Source, resync time.Duration) Informer {
 	}
 	cfg := shardcache.Config{
 		Name: i.Name(), Key: p.Mode.Key, Fixed: p.Mode.Fixed, Resync: resync, Log: p.Log, Changed: p.Engine.Refresh,
-		EndlessWatches: p.Config == nil, ReadThrough: p.newReadThrough(s),
+		EndlessWatches: p.Config == nil, PageBytes: p.Mode.MemoryLimit.PageBytes(), ReadThrough: p.newReadThrough(s),
 		Outside: func(lookup string) bool { return p.outside(i.Name(), lookup) },
 		List: func(ctx context.Context, r shardcache.Request) (runtime.Object, error) {
 			return s.Client(s.namespace(r)).List(ctx, s.options(r))
@@ -167,7 +167,7 @@ func (p *Process) Census(ctx context.Context) (balance.Points, error) {
 	for _, i := range p.Running() {
 		s := i.Source
 		resource := client.Resource(s.Resource).Namespace(s.namespace(shardcache.Request{}))
-		if err := census.Each(ctx, resource, s.LabelSelector, func(obj metav1.Object) {
+		if err := census.Each(ctx, resource, s.LabelSelector, p.Mode.MemoryLimit.PageBytes(), func(obj metav1.Object) {
 			for hash := range p.place(i.kind, obj).Hashes {
 				weights[hash]++
 			}

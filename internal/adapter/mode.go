@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/memory"
 )
 
 // Mode is what a decorator asked for.
@@ -25,6 +26,8 @@ type Mode struct {
 	Leased bool
 	// Named are the types to shard in lease mode under the UID key and the owner key.
 	Named Types
+	// MemoryLimit is what the caches of lease mode are kept within, or 0.
+	MemoryLimit memory.Limit
 }
 
 // Selector returns the selector of fixed mode.

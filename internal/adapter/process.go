@@ -17,6 +17,7 @@ import (
 	"github.com/knshard/knshard/internal/engine"
 	"github.com/knshard/knshard/internal/exclusion"
 	"github.com/knshard/knshard/internal/ownership"
+	"github.com/knshard/knshard/internal/paging"
 	"github.com/knshard/knshard/internal/probe"
 )
 
@@ -88,6 +89,7 @@ func (p *Process) UseLogger(ctx context.Context) {
 func (p *Process) OwnConfig() *rest.Config {
 	cfg := rest.CopyConfig(p.Config)
 	cfg.RateLimiter, cfg.QPS, cfg.Burst = nil, 50, 100
+	cfg.Wrap(paging.Bound)
 	return cfg
 }
 

@@ -2,14 +2,17 @@
 // SPDX-License-Identifier: Apache-2.0
 
 // Package balance decides which rows should move, so that every replica holds
-// about as many objects. Its functions are pure.
+// about as many bytes and does about as much work. Its functions are pure.
 //
 // Similar names have similar hashes, so boundaries are chosen from the data:
 // the [Points] that a replica caches. [Spread] places ranges that must go
 // somewhere. [Next] and [Move.Pick] choose one move towards level, from the
 // loads that replicas publish, so that all of them reach the same answer and
-// only the donor acts. Every move narrows the gap between its two replicas,
-// which is why the moves end.
+// only the donor acts. [Fit] says what part of some ranges there is room for.
+//
+// The moves end. One for work narrows the gap in work between its two replicas.
+// One for size narrows their gap in size, and leaves neither so busy that a move
+// for work would follow.
 package balance
 
 import (
@@ -17,32 +20,72 @@ import (
 	"slices"
 	"sort"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/knshard/knshard/internal/hashrange"
 	"github.com/knshard/knshard/internal/table"
 )
 
+// Unit is what a load is measured in.
+type Unit int
+
+// The units. The first two are sizes.
+const (
+	Objects Unit = iota
+	Bytes
+	Work
+)
+
+// Of returns l in this unit.
+func (u Unit) Of(l table.Load) float64 {
+	switch u {
+	case Objects:
+		return float64(l.Objects)
+	case Bytes:
+		return float64(l.Bytes)
+	default:
+		return float64(l.Work)
+	}
+}
+
 // Point is the objects that share a hash, and so cannot be divided: a
 // namespace, or one object under the UID key.
 type Point struct {
-	Hash   uint64
-	Weight int
+	Hash uint64
+	table.Load
 }
 
 // Points are sorted by hash.
 type Points []Point
 
 // NewPoints returns the points for a count of objects by hash.
-func NewPoints(weights map[uint64]int) Points {
-	points := make(Points, 0, len(weights))
-	for hash, weight := range weights {
-		if weight > 0 {
-			points = append(points, Point{hash, weight})
+func NewPoints(objects map[uint64]int) Points {
+	points := make(Points, 0, len(objects))
+	for hash, n := range objects {
+		points = append(points, Point{hash, table.Load{Objects: n}})
+	}
+	return Merge(points)
+}
+
+// FromSlices returns a point at the start of each slice.
+func FromSlices(load []table.Slice) Points {
+	points := make(Points, len(load))
+	for i, s := range load {
+		points[i] = Point{uint64(s.Start), s.Load}
+	}
+	return Merge(points)
+}
+
+// Merge sorts points in place, adds up those with one hash, and drops the empty ones.
+func Merge(points []Point) Points {
+	slices.SortFunc(points, func(a, b Point) int { return cmp.Compare(a.Hash, b.Hash) })
+	merged := points[:0]
+	for _, p := range points {
+		if last := len(merged) - 1; last >= 0 && merged[last].Hash == p.Hash {
+			merged[last].Load = merged[last].Plus(p.Load)
+		} else if p.Load != (table.Load{}) {
+			merged = append(merged, p)
 		}
 	}
-	slices.SortFunc(points, func(a, b Point) int { return cmp.Compare(a.Hash, b.Hash) })
-	return points
+	return merged
 }
 
 // In returns the points inside r.
@@ -52,87 +95,47 @@ func (p Points) In(r hashrange.Range) Points {
 	return p[from:to]
 }
 
-// Weight returns the number of objects.
-func (p Points) Weight() (weight int) {
-	for _, point := range p {
-		weight += point.Weight
-	}
-	return weight
+// At returns the load at one hash.
+func (p Points) At(hash uint64) table.Load {
+	return p.In(hashrange.Range{First: hash, Last: hash}).Total()
 }
 
-// Member is a replica that can take rows.
-type Member struct {
-	Bucket types.UID
-	Load   int
-	// Largest and Smallest are the weights of its heaviest and lightest points.
-	Largest, Smallest int
-}
-
-// Measure returns the member that holds the points inside ranges.
-func Measure(bucket types.UID, ranges hashrange.Set, points Points) Member {
-	m := Member{Bucket: bucket}
+// Within returns a copy of the points inside ranges.
+func (p Points) Within(ranges hashrange.Set) (within Points) {
 	for _, r := range ranges {
-		for _, p := range points.In(r) {
-			m.Load += p.Weight
-			m.Largest = max(m.Largest, p.Weight)
-			if m.Smallest == 0 || p.Weight < m.Smallest {
-				m.Smallest = p.Weight
-			}
-		}
+		within = append(within, p.In(r)...)
 	}
-	return m
+	return within
+}
+
+// Total returns the load of all the points.
+func (p Points) Total() (total table.Load) {
+	for _, point := range p {
+		total = total.Plus(point.Load)
+	}
+	return total
 }
 
 const slicesPerReport = 16
 
-// Summarise returns the points inside ranges as a few slices of about equal weight.
+// Summarise returns the points inside ranges as a few slices. None has much more
+// than a sixteenth of the size or of the work, unless it is a single point.
 func Summarise(ranges hashrange.Set, points Points) []table.Slice {
-	size := Measure("", ranges, points).Load/slicesPerReport + 1
+	total, size := Measure("", ranges, points).Load, Bytes
+	if total.Bytes == 0 {
+		size = Objects
+	}
 	var load []table.Slice
+	full := func(u Unit, next Point) bool {
+		return u.Of(load[len(load)-1].Load)+u.Of(next.Load)/2 > u.Of(total)/slicesPerReport
+	}
 	for _, r := range ranges {
 		for i, p := range points.In(r) {
-			if i == 0 || load[len(load)-1].Objects+p.Weight/2 >= size {
+			if i == 0 || full(size, p) || total.Work >= minWork && full(Work, p) {
 				load = append(load, table.Slice{Start: table.Hash(p.Hash)})
 			}
-			load[len(load)-1].Objects += p.Weight
+			load[len(load)-1].Load = load[len(load)-1].Plus(p.Load)
 		}
 	}
 	return load
-}
-
-// Target returns the load that a level replica has. It leaves out each point
-// that is heavier than that, and the replica which that point fills.
-func Target(members []Member) float64 {
-	total := 0
-	largest := make([]int, len(members))
-	for i, m := range members {
-		total += m.Load
-		largest[i] = m.Largest
-	}
-	return target(total, len(members), largest)
-}
-
-func target(total, replicas int, weights []int) float64 {
-	slices.Sort(weights)
-	for _, weight := range slices.Backward(weights) {
-		if replicas == 1 || weight*replicas <= total {
-			break
-		}
-		total -= weight
-		replicas--
-	}
-	return float64(total) / float64(replicas)
-}
-
-// TooBig reports whether a point of this weight keeps the members from being level.
-func TooBig(weight int, members []Member) bool {
-	total := 0
-	for _, m := range members {
-		total += m.Load
-	}
-	return weight >= minDrift && float64(weight*len(members)) > resting.high*float64(total)
-}
-
-func lighter(a, b Member) int {
-	return cmp.Or(cmp.Compare(a.Load, b.Load), cmp.Compare(a.Bucket, b.Bucket))
 }

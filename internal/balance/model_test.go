@@ -74,12 +74,9 @@ func (c *cluster) join() {
 // leave removes a replica. One that is killed leaves only its report behind.
 func (c *cluster) leave(i int, killed bool) {
 	ranges, points := c.table.Shares()[c.buckets[i]], c.points
-	c.moved += Measure("", ranges, points).Load
+	c.moved += Measure("", ranges, points).Load.Objects
 	if killed {
-		points = nil
-		for _, s := range Summarise(ranges, c.points) {
-			points = append(points, Point{uint64(s.Start), s.Objects})
-		}
+		points = FromSlices(Summarise(ranges, c.points))
 	}
 	c.buckets = slices.Delete(c.buckets, i, i+1)
 	c.table = Spread(c.table, ranges, points, c.members())
@@ -94,12 +91,12 @@ func (c *cluster) leave(i int, killed bool) {
 func (c *cluster) settle(inProgress bool) (worst float64) {
 	worst, limit := c.ratio(), c.moves+100*len(c.buckets)
 	for next, moved := range moves(c.table, c.buckets, c.points, inProgress) {
-		c.table, c.moves, c.moved = next, c.moves+1, c.moved+c.points.In(moved).Weight()
+		c.table, c.moves, c.moved = next, c.moves+1, c.moved+c.points.In(moved).Total().Objects
 		if worst, inProgress = max(worst, c.ratio()), true; c.moves >= limit {
 			c.t.Fatal("the moves do not end")
 		}
 	}
-	if move, ok := Next(c.members(), inProgress); ok {
+	if move, ok := Next(c.members(), Objects, inProgress); ok {
 		c.t.Fatalf("%+v has nothing to give, and would block every other move", move)
 	}
 	return worst
@@ -108,13 +105,26 @@ func (c *cluster) settle(inProgress bool) (worst float64) {
 // ratio returns the heaviest load over the best that is possible.
 func (c *cluster) ratio() float64 {
 	all := Measure("", hashrange.All(), c.points)
-	heaviest := slices.MaxFunc(c.members(), lighter).Load
-	return float64(heaviest) / max(float64(all.Load)/float64(len(c.buckets)), float64(all.Largest))
+	heaviest := slices.MaxFunc(c.members(), Objects.lighter).Load
+	return Objects.Of(heaviest) / max(Objects.Of(all.Load)/float64(len(c.buckets)), Objects.Of(all.Largest))
+}
+
+// unpackable reports whether no packing can be within 1.15 times that bound.
+// Of the kN+1 heaviest points, some replica must have k+1.
+func (c *cluster) unpackable() bool {
+	points, n := Points(slices.SortedFunc(slices.Values(c.points), func(a, b Point) int { return b.Objects - a.Objects })), len(c.buckets)
+	limit := 1.15 * max(Objects.Of(points.Total())/float64(n), float64(points[0].Objects))
+	for k := 1; k*n < len(points); k++ {
+		if Objects.Of(points[k*n-k:k*n+1].Total()) > limit {
+			return true
+		}
+	}
+	return false
 }
 
 // movedShare returns the part of all objects that moved during step.
 func (c *cluster) movedShare(step func()) float64 {
 	before := c.moved
 	step()
-	return float64(c.moved-before) / float64(c.points.Weight())
+	return float64(c.moved-before) / float64(c.points.Total().Objects)
 }

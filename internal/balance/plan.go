@@ -35,11 +35,12 @@ func Plan(points Points, n int) []hashrange.Set {
 func moves(t table.Table, buckets []types.UID, points Points, inProgress bool) iter.Seq2[table.Table, hashrange.Range] {
 	return func(yield func(table.Table, hashrange.Range) bool) {
 		for ; ; inProgress = true {
-			move, ok := Next(measureAll(t, buckets, points), inProgress)
+			members := measureAll(t, buckets, points)
+			move, ok := Next(members, Size(members), inProgress)
 			if !ok {
 				return
 			}
-			run, ok := move.Pick(t, points)
+			run, ok := move.Pick(t, t.Shares()[move.From], points)
 			if !ok {
 				return
 			}

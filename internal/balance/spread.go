@@ -13,34 +13,36 @@ import (
 
 // Spread returns the table with ranges divided among members, of which there
 // must be one at least. Points say what the ranges hold, and may be coarse.
+// If there is not room for all, some members get more than they can cache.
 func Spread(t table.Table, ranges hashrange.Set, points Points, members []Member) table.Table {
-	members = slices.SortedFunc(slices.Values(members), lighter)
-	idle := !slices.ContainsFunc(members, func(m Member) bool { return m.Load > 0 })
-	if idle && ranges.Equal(hashrange.All()) && points.Weight() == 0 {
+	given := Measure("", ranges, points)
+	given.Counts = given.Load.Bytes == 0 && given.Load.Objects > 0
+	u := Size(append(slices.Clone(members), given))
+	members = slices.SortedFunc(slices.Values(members), u.lighter)
+	if total(members).Objects == 0 && ranges.Equal(hashrange.All()) && given.Load.Objects == 0 {
 		for i, m := range members {
 			t = t.Assign(hashrange.Equal(uint64(i), uint64(len(members))), m.Bucket)
 		}
 		return t
 	}
+	full := func(m Member) bool { return m.room() < minGain*Bytes.Of(given.Load) }
+	if roomy := slices.DeleteFunc(slices.Clone(members), full); len(roomy) > 0 {
+		members = roomy
+	}
 
-	s := &spread{table: t, members: members}
-	var total int
-	var weights []int
+	s := &spread{unit: u, table: t, members: members, left: u.Of(given.Load)}
+	var weights []float64
 	for _, m := range members {
-		total += m.Load
-		weights = append(weights, m.Largest)
+		weights = append(weights, u.Of(m.Largest))
 	}
-	for _, r := range ranges {
-		for _, p := range points.In(r) {
-			s.left += p.Weight
-			weights = append(weights, p.Weight)
-		}
+	for _, p := range points.Within(ranges) {
+		weights = append(weights, u.Of(p.Load))
 	}
-	s.target = target(total+s.left, len(members), weights)
+	s.target = target(u.Of(total(members))+s.left, len(members), weights)
 
 	// In a rolling update the newcomer takes over one share, and no other is touched.
-	if heir := members[0]; float64(heir.Load+s.left) <= resting.high*s.target &&
-		(len(members) == 1 || float64(members[1].Load) >= resting.low*s.target) {
+	if heir := members[0]; u.Of(heir.Load)+s.left <= resting.high*s.target &&
+		(len(members) == 1 || u.Of(members[1].Load) >= resting.low*s.target) {
 		for _, r := range ranges {
 			t = t.Assign(r, heir.Bucket)
 		}
@@ -49,7 +51,7 @@ func Spread(t table.Table, ranges hashrange.Set, points Points, members []Member
 
 	heaviestFirst := slices.Clone(ranges)
 	slices.SortStableFunc(heaviestFirst, func(a, b hashrange.Range) int {
-		return cmp.Compare(points.In(b).Weight(), points.In(a).Weight())
+		return cmp.Compare(u.Of(points.In(b).Total()), u.Of(points.In(a).Total()))
 	})
 	for _, r := range heaviestFirst {
 		s.place(r, points.In(r))
@@ -58,11 +60,12 @@ func Spread(t table.Table, ranges hashrange.Set, points Points, members []Member
 }
 
 type spread struct {
+	unit    Unit
 	table   table.Table
 	members []Member
 	target  float64
 	// left is the weight that is still to be placed.
-	left int
+	left float64
 }
 
 // place gives r away in as few pieces as keep the members level.
@@ -74,9 +77,9 @@ func (s *spread) place(r hashrange.Range, points Points) {
 			piece.Last = points[n].Hash - 1
 		}
 		s.table = s.table.Assign(piece, to.Bucket)
-		weight := points[:n].Weight()
-		to.Load += weight
-		s.left -= weight
+		load := points[:n].Total()
+		to.Load = to.Load.Plus(load)
+		s.left -= s.unit.Of(load)
 		if n == len(points) {
 			return
 		}
@@ -86,31 +89,32 @@ func (s *spread) place(r hashrange.Range, points Points) {
 
 // taker says who takes the start of r, and how many of its points.
 func (s *spread) taker(r hashrange.Range, points Points) (*Member, int) {
-	slices.SortFunc(s.members, lighter)
-	lightest, weight := &s.members[0], points.Weight()
-	full := levelling.high * s.target
+	u := s.unit
+	slices.SortFunc(s.members, u.lighter)
+	lightest, weight := &s.members[0], u.Of(points.Total())
+	load, full := u.Of(lightest.Load), levelling.high*s.target
 
-	if float64(lightest.Load) < levelling.low*s.target {
+	if load < levelling.low*s.target {
 		full = s.level()
 	} else {
 		// A neighbour's row just grows.
 		below, above := s.table.Neighbours(r)
 		for i, m := range s.members {
-			if (m.Bucket == below || m.Bucket == above) && float64(m.Load+weight) <= full {
+			if (m.Bucket == below || m.Bucket == above) && u.Of(m.Load)+weight <= full {
 				return &s.members[i], len(points)
 			}
 		}
 	}
-	if weight == 0 || float64(lightest.Load+weight) <= levelling.high*s.target {
+	if weight == 0 || load+weight <= levelling.high*s.target {
 		return lightest, len(points)
 	}
-	n, load := 1, lightest.Load+points[0].Weight
-	for ; n < len(points); n++ {
-		next := float64(load + points[n].Weight)
-		if next > levelling.high*s.target || next-full > full-float64(load) {
+	n := 1
+	for load += u.Of(points[0].Load); n < len(points); n++ {
+		next := load + u.Of(points[n].Load)
+		if next > levelling.high*s.target || next-full > full-load {
 			break
 		}
-		load += points[n].Weight
+		load = next
 	}
 	return lightest, n
 }
@@ -119,10 +123,10 @@ func (s *spread) taker(r hashrange.Range, points Points) (*Member, int) {
 func (s *spread) level() float64 {
 	sum := s.left
 	for i, m := range s.members {
-		if i > 0 && sum <= i*m.Load {
-			return max(s.target, float64(sum)/float64(i))
+		if i > 0 && sum <= float64(i)*s.unit.Of(m.Load) {
+			return max(s.target, sum/float64(i))
 		}
-		sum += m.Load
+		sum += s.unit.Of(m.Load)
 	}
-	return max(s.target, float64(sum)/float64(len(s.members)))
+	return max(s.target, sum/float64(len(s.members)))
 }

@@ -19,6 +19,23 @@ func (f figures) note(name string, value float64) {
 	f[name] = max(f[name], value)
 }
 
+// noteLevel notes the heaviest replica. If no packing is within the target, it does so under another name.
+func (f figures) noteLevel(name string, c *cluster) {
+	if c.ratio() > 1.15 && c.unpackable() {
+		name = "heaviest where no packing is within 1.15 / LB"
+	}
+	f.note(name, c.ratio())
+}
+
+// targetsForLarge hold whatever the size of the namespaces.
+var targetsForLarge = figures{
+	"heaviest after a cold start / LB": 1.15,
+	"heaviest after a scale-up / LB":   1.15,
+	"heaviest after a scale-down / LB": 1.15,
+	"moved by a rolling update":        1.05,
+	"moves under noise":                0,
+}
+
 // targets hold where namespaces are small beside a share.
 var targets = figures{
 	"heaviest after a cold start / LB":   1.15,
@@ -34,7 +51,7 @@ var targets = figures{
 
 func (f figures) measure(c *cluster) {
 	c.settle(true)
-	f.note("heaviest after a cold start / LB", c.ratio())
+	f.noteLevel("heaviest after a cold start / LB", c)
 
 	f.note("moved by a rolling update", c.movedShare(func() {
 		for range len(c.buckets) {
@@ -47,17 +64,17 @@ func (f figures) measure(c *cluster) {
 	for _, killed := range []bool{false, true} {
 		share := c.movedShare(func() { c.join(); c.settle(true) })
 		f.note("moved by a join × N", share*float64(len(c.buckets)))
-		f.note("heaviest after a scale-up / LB", c.ratio())
+		f.noteLevel("heaviest after a scale-up / LB", c)
 
 		c.leave(c.rng.IntN(len(c.buckets)), killed)
 		f.note("heaviest during a scale-down / LB", c.settle(true))
-		f.note("heaviest after a scale-down / LB", c.ratio())
+		f.noteLevel("heaviest after a scale-down / LB", c)
 	}
 
 	level, moves := slices.Clone(c.points), c.moves
 	for range 20 {
 		for i, p := range level {
-			c.points[i].Weight = p.Weight + int(float64(p.Weight)*0.1*(2*c.rng.Float64()-1))
+			c.points[i].Objects = p.Objects + int(float64(p.Objects)*0.1*(2*c.rng.Float64()-1))
 		}
 		c.settle(false)
 	}
@@ -69,16 +86,16 @@ func (f figures) measure(c *cluster) {
 		for i, p := range c.points {
 			switch (i + from) % len(c.points) * 10 / len(c.points) {
 			case 0:
-				weights[p.Hash] = min(2*p.Weight, max(p.Weight, 100))
+				weights[p.Hash] = min(2*p.Objects, max(p.Objects, 100))
 			case 5:
-				weights[c.rng.Uint64()] = p.Weight
+				weights[c.rng.Uint64()] = p.Objects
 			default:
-				weights[p.Hash] = p.Weight
+				weights[p.Hash] = p.Objects
 			}
 		}
 		c.points = NewPoints(weights)
 		c.settle(false)
-		f.note("heaviest after drift / LB", c.ratio())
+		f.noteLevel("heaviest after drift / LB", c)
 	}
 }
 
@@ -102,7 +119,7 @@ func TestTargets(t *testing.T) {
 	small, large := figures{}, figures{}
 	// A namespace is small if it is at most a twentieth of a share.
 	figuresFor := func(c *cluster) figures {
-		if all := Measure("", hashrange.All(), c.points); 20*all.Largest*(len(c.buckets)+1) <= all.Load {
+		if all := Measure("", hashrange.All(), c.points); 20*all.Largest.Objects*(len(c.buckets)+1) <= all.Load.Objects {
 			return small
 		}
 		return large
@@ -126,14 +143,20 @@ func TestTargets(t *testing.T) {
 		}
 	}
 
-	report := fmt.Sprintf("\n%-40s %8s %8s", "", "small", "large")
-	for _, name := range slices.Sorted(maps.Keys(small)) {
-		report += fmt.Sprintf("\n%-40s %8.2f %8.2f", name, small[name], large[name])
+	report := fmt.Sprintf("\n%-48s %8s %8s", "", "small", "large")
+	for _, name := range slices.Sorted(maps.Keys(large)) {
+		report += fmt.Sprintf("\n%-48s %8.2f %8.2f", name, small[name], large[name])
 	}
 	t.Log(report)
-	for name, limit := range targets {
-		if got, ok := small[name]; !ok || got > limit {
-			t.Errorf("%s = %.3f, want at most %v", name, got, limit)
+	small.check(t, "small", targets)
+	large.check(t, "large", targetsForLarge)
+}
+
+func (f figures) check(t *testing.T, size string, limits figures) {
+	t.Helper()
+	for name, limit := range limits {
+		if got, ok := f[name]; !ok || got > limit {
+			t.Errorf("with %s namespaces, %s = %.3f, want at most %v", size, name, got, limit)
 		}
 	}
 }

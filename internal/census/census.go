@@ -20,8 +20,9 @@ import (
 )
 
 // Each visits the metadata of every object that matches labelSelector, a page at a time.
-func Each(ctx context.Context, resource metadata.ResourceInterface, labelSelector string, visit func(metav1.Object)) error {
-	pager := paging.Pager{List: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+// pageBytes is paging.Pager's MaxBytes.
+func Each(ctx context.Context, resource metadata.ResourceInterface, labelSelector string, pageBytes int64, visit func(metav1.Object)) error {
+	pager := paging.Pager{MaxBytes: pageBytes, List: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
 		opts.LabelSelector = labelSelector
 		page, err := resource.List(ctx, opts)
 		if status, ok := errors.AsType[*apierrors.StatusError](err); ok && status.ErrStatus.Continue != "" {

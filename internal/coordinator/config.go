@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 
 	"github.com/knshard/knshard/internal/balance"
@@ -29,6 +30,8 @@ type Config struct {
 	Timing Timing
 	// Pod names this process in its Lease.
 	Pod string
+	// PodUID, if set, is known to be no other live process's, together with Pod.
+	PodUID types.UID
 	// Controllers names those that the process runs. A replica does not join
 	// others with which it has none in common. With none, it joins any.
 	Controllers []string
@@ -40,9 +43,11 @@ type Config struct {
 	// Renewals makes the requests that keep the replica working: it renews the
 	// bucket and lists the Leases. Chores makes all others. They must not share a rate limit.
 	Renewals, Chores Client
-	// Census counts the cluster's objects for a cold start. It must not block. It
-	// calls done later, with no points if the count failed.
+	// Census counts the cluster's objects, for a cold start or to size up rows that
+	// do not fit. It must not block. It calls done later, with no points if the count failed.
 	Census func(done func(balance.Points))
+	// Capacity returns how many bytes the replica may cache, given how many it does. It is nil with no limit.
+	Capacity func(cached int64) int64
 	// Recorder hears what is worth a metric.
 	Recorder Recorder
 	// Clock times every wait.
@@ -87,14 +92,35 @@ type Local interface {
 	Busy(ranges hashrange.Set) []string
 	// Cancel cancels the reconciles that are running in ranges.
 	Cancel(ranges hashrange.Set, cause error)
-	// Load returns what is cached in ranges, and the largest namespace there.
+	// Load returns what is cached and done in ranges, and the namespace there with the most objects.
 	Load(ranges hashrange.Set) (points balance.Points, largest string)
+	// Bytes returns the size of all that is cached. Unlike Load, it is quick.
+	Bytes() int64
+	// Inherit takes the work in points for that of ranges so far.
+	Inherit(ranges hashrange.Set, points balance.Points)
+	// Activity describes the recent reconciles.
+	Activity(ranges hashrange.Set) Activity
+}
+
+// Activity is what a replica has been reconciling.
+type Activity struct {
+	// Longest is the longest that a reconcile of any range has taken.
+	Longest time.Duration
+	// Noise is the standard error of the replica's work, in the same unit.
+	Noise int64
+	// Keys are the last ones in the ranges that were asked about.
+	Keys table.KeyDigests
 }
 
 // Assignment is what the protocol allows a replica.
 type Assignment struct {
-	// Cache are the ranges to cache. One that is new to it must be read afresh.
+	// Cache are the ranges to cache. One that is new to it must be read afresh, or
+	// if it was in Warm, be proved to be as new as the server is by then.
 	Cache hashrange.Set
+	// Warm are other replicas' ranges to cache, because they are about to be this one's.
+	Warm hashrange.Set
+	// Urgent are keys to reconcile first when their range is gained.
+	Urgent table.KeyDigests
 	// Admit is the part of Cache whose keys may be admitted, once it is synced.
 	Admit hashrange.Set
 	// Until is when admission ends, and running reconciles are cancelled.
@@ -103,10 +129,17 @@ type Assignment struct {
 	Cause error
 }
 
+// Caches reports whether hash is in Cache or in Warm.
+func (a *Assignment) Caches(hash uint64) bool {
+	return a.Cache.Has(hash) || a.Warm.Has(hash)
+}
+
 // Progress is how far a replica has come with its Assignment.
 type Progress struct {
 	// Synced is the part of Assignment.Cache that every cache has read.
 	Synced hashrange.Set
+	// Warm is the same for Assignment.Warm.
+	Warm hashrange.Set
 	// Stale names the resources whose caches cannot catch up. With any, nothing is admitted.
 	Stale []string
 	// Err says why a cache is stale, or why the rest is not synced, if that is known.

@@ -31,13 +31,16 @@ type Coordinator struct {
 	handover   *handover
 	leveller   *leveller
 	takeover   *takeover
+	restart    *restart
 
 	// view is the last that was learnt from.
 	view *view
 	// proven is set once the identity could admit rows. Until then its report says that it is joining.
 	proven bool
-	woken  atomic.Bool
-	done   chan struct{}
+	// shortage is by the last view.
+	shortage table.Shortage
+	woken    atomic.Bool
+	done     chan struct{}
 }
 
 // Start returns a running Coordinator for local.
@@ -57,9 +60,14 @@ func Start(cfg Config, local Local) (*Coordinator, error) {
 	c := &Coordinator{loop: l, local: local, done: make(chan struct{})}
 	m := newMembership(l, c.learn)
 	c.membership, c.guards, c.table = m, newGuards(l, m), &tableLease{loop: l, membership: m}
-	c.handover = &handover{loop: l, local: local, membership: m, guards: c.guards, table: c.table}
-	c.leveller = &leveller{loop: l, local: local, membership: m}
-	c.takeover = &takeover{loop: l, membership: m, table: c.table, coldStart: &coldStart{loop: l, membership: m, arrivals: &c.leveller.arrivals}}
+	room := &room{loop: l, local: local}
+	c.handover = &handover{loop: l, local: local, membership: m, guards: c.guards, table: c.table, room: room}
+	c.leveller = &leveller{loop: l, local: local, membership: m, room: room}
+	c.restart = &restart{loop: l, membership: m, table: c.table}
+	c.takeover = &takeover{
+		loop: l, membership: m, table: c.table, restart: c.restart,
+		coldStart: &coldStart{loop: l, membership: m, arrivals: &c.leveller.arrivals},
+	}
 	l.step = c.step
 	c.Wake()
 	return c, nil
@@ -78,8 +86,9 @@ func (c *Coordinator) Observe(l *coordinationv1.Lease, deleted bool) {
 	c.loop.doIf(func() bool { return c.membership.observe(l, deleted) })
 }
 
-// Leave stops admission at once. The Coordinator then drains, hands its rows
-// over, and is done: at the latest six seconds after the drain limit.
+// Leave stops admission: at once, or when the others have read rows that are
+// large. The Coordinator then drains, hands its rows over, and is done: at the
+// latest six seconds after the drain limit, which counts from this call.
 func (c *Coordinator) Leave() {
 	c.loop.do(func() {
 		if !c.handover.leaving() {
@@ -116,6 +125,11 @@ type Status struct {
 	Rows int
 	// Unowned counts the table's rows that no live replica can admit.
 	Unowned int
+	// Load is that of its synced rows, and Capacity what they may take, or 0 with no limit.
+	Load     table.Load
+	Capacity int64
+	// Shortage is what no replica has room for.
+	Shortage table.Shortage
 }
 
 // Status returns the replica's state.
@@ -123,6 +137,10 @@ func (c *Coordinator) Status() Status {
 	c.loop.mu.Lock()
 	defer c.loop.mu.Unlock()
 	s := Status{Ready: c.loop.ready && !c.handover.leaving(), Rows: len(c.handover.rows())}
+	s.Capacity, s.Shortage = c.handover.room.state.Capacity, c.shortage
+	if report := c.membership.identity.published; report != nil {
+		s.Load = table.Total(report.Load)
+	}
 	v := c.view
 	if v == nil {
 		return s
@@ -133,6 +151,8 @@ func (c *Coordinator) Status() Status {
 	for uid, share := range v.shares {
 		if b := v.bucket(uid); b == nil || !c.membership.peers.fresh(b) || c.guards.waiting() || b.report != nil && len(b.report.Stale) > 0 {
 			s.Unowned += len(share)
+		} else if b.report != nil {
+			s.Unowned += len(v.parked(b))
 		}
 	}
 	return s
@@ -143,16 +163,35 @@ func (c *Coordinator) learn(v *view) {
 	m := c.membership
 	was := m.identity.uid()
 	ended := m.learn(v)
+	if c.view == nil {
+		c.restart.learn(v)
+	}
 	c.guards.learn(v)
 	c.handover.learn(v, c.view, was, ended)
 	c.leveller.learn(v)
 	c.takeover.learn(v)
+	c.noteShortage(v.shortage(m.staying))
 	c.view, c.proven = v, c.proven && !ended
 	if own := m.own(v); own != nil && own.report != nil && !own.report.Joining {
 		c.loop.ready = true
 	}
 	if err := cmp.Or(v.checkTable(&c.loop.Config), m.program.check(v)); err != nil {
 		c.loop.stop(err)
+	}
+}
+
+func (c *Coordinator) noteShortage(now table.Shortage) {
+	was, log := c.shortage, c.loop.Log
+	c.shortage = now
+	if now.Replicas > 0 && now.Replicas != was.Replicas {
+		log.Errorw("Some keys wait, because their objects fit in no replica's memory: add replicas, or raise the memory limit",
+			"replicasNeeded", now.Replicas, "bytes", now.Bytes-now.Oversize)
+	}
+	if now.Oversize > 0 && was.Oversize == 0 {
+		log.Errorw("Some keys wait, because objects that cannot be divided are too much for one replica's memory: raise the memory limit", "bytes", now.Oversize)
+	}
+	if now.Bytes == 0 && was.Bytes > 0 {
+		log.Info("No key waits for memory any more")
 	}
 }
 
@@ -177,6 +216,9 @@ func (c *Coordinator) act() {
 	m, h, v := c.membership, c.handover, c.view
 	// A sync or a drain may have ended, and neither needs the server.
 	h.assign()
+	if o := h.offer; o != nil && o.warming && c.loop.reached(o.warmUntil) {
+		h.close("the time for reading them ahead is up")
+	}
 	drained := h.offer != nil && h.offer.drain(c.loop, c.local)
 	switch {
 	case h.leaving() && drained && c.outOfTime():
@@ -205,9 +247,14 @@ func (c *Coordinator) takePart(v *view) {
 	if v.hasTable() && h.offer == nil && c.table.free() {
 		if h.pending {
 			h.giveBack(v)
-		} else if o := c.leveller.plan(v); o != nil {
+		} else if o := c.leveller.relieve(v); o != nil {
+			h.begin(o)
+		} else if o := c.leveller.plan(v); o != nil && c.loop.reached(h.refusedUntil) {
 			h.begin(o)
 		}
+	}
+	if h.offer != nil && h.offer.warming {
+		h.warm(v)
 	}
 	if h.offer != nil && h.offer.drain(c.loop, c.local) && c.table.free() {
 		h.give(v)
@@ -215,7 +262,7 @@ func (c *Coordinator) takePart(v *view) {
 	switch {
 	case h.leaving():
 	case v.hasTable():
-		if c.takeover.tidy(v); c.table.free() {
+		if c.takeover.tidy(v); c.table.free() && !c.restart.takeBack(v) {
 			c.takeover.assign(v)
 		}
 	case c.table.free():
@@ -233,7 +280,18 @@ func (c *Coordinator) outOfTime() bool {
 
 func (c *Coordinator) report() *table.Report {
 	m, h := c.membership, c.handover
+	var offers []table.Offer
+	if h.offer != nil {
+		offers = h.offer.parts
+	}
 	return &table.Report{
+		Revision:    table.Revision,
+		PodUID:      c.loop.PodUID,
+		Restarted:   len(c.restart.earlier) > 0,
+		Stuck:       !c.loop.reached(c.leveller.stuckUntil) || !c.loop.reached(h.refusedUntil),
+		Offers:      offers,
+		Warm:        table.Spans(h.progress.Warm),
+		Memory:      h.room.state,
 		FirstTable:  m.firstTable,
 		Epoch:       h.syncedEpoch,
 		Synced:      table.Spans(h.progress.Synced),
@@ -257,6 +315,8 @@ func (c *Coordinator) withLoad(report *table.Report) *table.Report {
 	points, largest := c.local.Load(synced)
 	measured := balance.Measure("", synced, points)
 	report.Load = balance.Summarise(synced, points)
-	report.Largest, report.LargestNamespace, report.Smallest = measured.Largest, largest, measured.Smallest
+	report.Largest, report.LargestNamespace, report.Smallest = measured.Largest.Objects, largest, measured.Smallest.Objects
+	report.Heaviest, report.Lightest = measured.Largest, measured.Smallest
+	report.WorkNoise = c.local.Activity(nil).Noise
 	return report
 }

@@ -11,13 +11,14 @@
 // more Lease, the table, gives every hash to one bucket. There is no leader.
 //
 // A range changes owner at one place, tableLease.write, by compare-and-swap.
-// It has two callers:
+// It has three callers:
 //
 //   - handover.give, by the range's owner, which has first stopped admitting
 //     the range and drained its reconciles;
 //   - takeover.assign, by any replica, for a range that nobody can be
 //     admitting: its bucket is fenced or released, or has been absent for a
-//     lease duration.
+//     lease duration;
+//   - restart.takeBack, by the next process in the pod of the range's owner.
 //
 // The new owner learns of it from its next list, in handover.learn.
 //
@@ -42,9 +43,11 @@
 // # Parts
 //
 //	membership  the bucket's renewals, the reader's lists, the peers, the roll call
-//	handover    this replica's rows: following the table, draining, giving
+//	handover    this replica's rows: following the table, warming, draining, giving
+//	room        which of them fit in memory
 //	leveller    when to give rows away to level the load
 //	takeover    other replicas' rows: fencing, reassigning, the cold start
+//	restart     the rows of the last process in this pod
 //	guards      stock election's Leases, held to keep stock replicas out
 //
 // # Concurrency

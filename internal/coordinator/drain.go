@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/table"
 )
 
 // cancelGrace is how long a drain waits for the reconciles that it has cancelled.
@@ -17,7 +18,7 @@ const cancelGrace = time.Second
 
 var errDrainLimit = errors.New("knshard: the key is moving to another replica, and the drain limit has passed")
 
-// offer is rows that are on their way out. While it exists they are not admitted.
+// offer is rows that are on their way out. Unless it is warming, they are not admitted.
 type offer struct {
 	ranges hashrange.Set
 	reason string
@@ -25,17 +26,26 @@ type offer struct {
 	to types.UID
 	// final is set when the replica is leaving. Its ranges are then all hashes.
 	final bool
+	// park is set if the ranges are to stay this replica's, and wait for room.
+	park bool
 
-	began, cancelled, drained time.Time
+	// warming is set until the receivers have read their parts, or warmUntil has come.
+	warming   bool
+	warmUntil time.Time
+	// parts are what the report offers.
+	parts []table.Offer
+
+	// The drain limit counts from began. Admission stopped at closed.
+	began, closed, cancelled, drained time.Time
 	// writtenOver is the version of the table that the last write meant to replace.
 	writtenOver string
 }
 
 // drain reports whether the offer's reconciles have ended. At the drain limit it
-// cancels them, and soon after gives up on them. Admission must have stopped.
+// cancels them, and soon after gives up on them.
 func (o *offer) drain(l *loop, local Local) bool {
-	if !o.drained.IsZero() {
-		return true
+	if o.warming || !o.drained.IsZero() {
+		return !o.warming
 	}
 	if busy := local.Busy(o.ranges); len(busy) > 0 {
 		if !l.reached(o.began.Add(l.Timing.DrainLimit)) {
@@ -52,6 +62,6 @@ func (o *offer) drain(l *loop, local Local) bool {
 		l.Log.Errorw("Reconciles ignore their cancelled context; handing over regardless", "keys", busy)
 	}
 	o.drained = l.Clock.Now()
-	l.Recorder.Drained(o.drained.Sub(o.began))
+	l.Recorder.Drained(o.drained.Sub(o.closed))
 	return true
 }

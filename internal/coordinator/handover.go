@@ -13,6 +13,7 @@ import (
 
 	"github.com/knshard/knshard/internal/balance"
 	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/table"
 )
 
 var (
@@ -23,11 +24,12 @@ var (
 )
 
 // handover turns this replica's rows into its Assignment, and gives rows away.
-// A giver goes through these steps, and only the last needs the server:
+// A giver goes through these steps:
 //
-//  1. begin makes an offer, which stops admission of its ranges;
-//  2. offer.drain waits for their reconciles;
-//  3. give writes the table, once the receivers have answered a recent roll call.
+//  1. begin makes an offer;
+//  2. warm waits for the receivers to read its ranges, if those are large;
+//  3. admission stops, and offer.drain waits for their reconciles;
+//  4. give writes the table, once the receivers have answered a recent roll call.
 type handover struct {
 	*loop
 	local      Local
@@ -35,7 +37,12 @@ type handover struct {
 	guards     *guards
 	table      *tableLease
 
-	offer *offer
+	room *room
+
+	offer   *offer
+	offered offered
+	// refusedUntil is how long to offer nothing, after a receiver had no room.
+	refusedUntil time.Time
 	// withheld are ranges that a table which went backwards may have taken from
 	// a live replica. They are left alone until withheldUntil.
 	withheld      hashrange.Set
@@ -90,7 +97,14 @@ func (h *handover) learn(v, old *view, was types.UID, ended bool) {
 	rows := h.rows()
 	if gained := rows.Minus(before); !gained.Empty() {
 		h.Log.Infow("Gained rows; reading them", "ranges", gained.String(), "epoch", v.table.Epoch)
+		var points balance.Points
+		if old != nil {
+			points = old.loadOf(gained)
+		}
+		h.local.Inherit(gained, points)
+		h.room.expect(gained, points)
 	}
+	h.learnOffers(v)
 	lost := before.Minus(rows)
 	if o := h.offer; o != nil {
 		lost = lost.Minus(o.ranges)
@@ -117,8 +131,12 @@ func (h *handover) assign() {
 	if !h.withheld.Empty() && h.reached(h.withheldUntil) {
 		h.withheld = nil
 	}
+	h.makeRoom()
 	rows, o := h.rows(), h.offer
-	a := Assignment{Cache: rows.Minus(h.withheld), Until: h.guards.limit(h.membership.identity.until), Cause: errReassigned}
+	a := Assignment{
+		Cache: rows.Minus(h.withheld).Minus(h.room.parked), Warm: h.accepted().Minus(h.room.parked), Urgent: h.offered.urgent,
+		Until: h.guards.limit(h.membership.identity.until), Cause: errReassigned,
+	}
 	switch {
 	case h.guards.waiting():
 		// What is read now could be out of date by the time that stock has finished.
@@ -129,25 +147,51 @@ func (h *handover) assign() {
 		// Should they come back, another replica may have had them meanwhile.
 		a.Cache = a.Cache.Minus(o.ranges)
 	}
-	if a.Admit = a.Cache; o != nil {
+	if a.Admit = a.Cache; o != nil && !o.warming {
 		a.Admit = a.Cache.Minus(o.ranges)
 	}
 
-	before := h.progress.Synced
+	before := h.progress
 	h.progress = h.local.Assign(a)
+	h.followWarmUp(a.Warm, before.Warm)
 	if !h.pending {
 		h.pendingSince, h.pendingFrom = h.Clock.Now(), h.membership.contact.now()
 	}
 	h.pending = !a.Cache.Equal(h.working())
-	if gained := h.progress.Synced.Minus(before); !gained.Empty() {
+	if gained := h.progress.Synced.Minus(before.Synced); !gained.Empty() {
 		took := h.Clock.Now().Sub(h.pendingSince)
 		h.Log.Infow("Synced rows; admitting their keys", "ranges", gained.String(), "took", took)
 		h.Recorder.Synced(took)
 		h.backOff = 0
 	}
+	if !h.progress.Synced.Equal(before.Synced) {
+		h.room.reviewAt = time.Time{} // The report that says so must have the room that is left.
+	}
 	if v := h.membership.reader.view; v != nil && h.progress.Synced.Equal(rows) {
 		h.syncedEpoch = v.table.Epoch
 	}
+}
+
+// makeRoom starts the drain of rows that have outgrown the memory limit, and parks them after it.
+func (h *handover) makeRoom() {
+	if o := h.offer; o != nil && o.park && !o.drained.IsZero() {
+		h.room.park(o.ranges)
+		h.offer = nil
+	}
+	if h.leaving() {
+		return
+	}
+	excess := h.room.review(h.rows(), h.accepted(), h.progress.Synced)
+	if now := h.Clock.Now(); !excess.Empty() && (h.offer == nil || h.offer.warming) {
+		h.Log.Warnw("The rows have outgrown the memory limit; parking some", "ranges", excess.String(), "capacity", h.room.state.Capacity)
+		h.offer = &offer{ranges: excess, park: true, began: now, closed: now}
+	}
+}
+
+// points returns the load of rows, be they cached or parked.
+func (h *handover) points(ranges hashrange.Set) balance.Points {
+	cached, _ := h.local.Load(ranges.Minus(h.room.parked))
+	return balance.Merge(append(cached, h.room.estimate(ranges.Intersect(h.room.parked))...))
 }
 
 // working returns the ranges whose caches can be relied on.
@@ -164,8 +208,13 @@ func (h *handover) leaving() bool {
 
 // begin replaces any earlier offer, so o's ranges must include that one's.
 func (h *handover) begin(o *offer) {
-	o.began = h.Clock.Now()
-	h.offer = o
+	now, wait := h.Clock.Now(), h.warmTime(o)
+	// Rows that were closed stay so: a write for them may be on its way.
+	o.warming = wait > 0 && (h.offer == nil || h.offer.warming)
+	o.began, o.closed, o.warmUntil = now, now, now.Add(wait)
+	if h.offer = o; o.warming && !o.final {
+		h.propose(h.membership.reader.view.bucket(o.to), o.ranges)
+	}
 	h.assign()
 }
 
@@ -188,32 +237,48 @@ func (h *handover) giveBack(v *view) {
 		return
 	}
 	ranges := h.rows().Minus(h.working())
+	h.startBackOff("Cannot sync rows; giving them back", ranges)
+	h.begin(&offer{ranges: ranges, reason: "this replica cannot sync them"})
+}
+
+func (h *handover) startBackOff(message string, ranges hashrange.Set) {
 	h.backOff = min(max(2*h.backOff, 2*h.Timing.LeaseDuration), 32*h.Timing.LeaseDuration)
 	h.backOffUntil = h.Clock.Now().Add(h.backOff)
-	h.Log.Errorw("Cannot sync rows; giving them back", "ranges", ranges.String(), "backOff", h.backOff, zap.Error(h.progress.Err))
-	h.begin(&offer{ranges: ranges, reason: "this replica cannot sync them"})
+	h.Log.Errorw(message, "ranges", ranges.String(), "backOff", h.backOff, zap.Error(h.progress.Err))
+}
+
+// announced reports whether v shows that this replica is leaving. In an older view it could miss its heir.
+func (h *handover) announced(v *view) bool {
+	own := h.membership.own(v).report
+	return own != nil && own.Leaving
 }
 
 // give writes the table for an offer that has drained.
 func (h *handover) give(v *view) {
 	m, o := h.membership, h.offer
-	// A leaver needs a view that is newer than its news, or it could miss its heir.
-	if own := m.own(v).report; o.final && (own == nil || !own.Leaving) {
+	if o.park || o.final && !h.announced(v) {
 		return
 	}
 	ranges := o.ranges.Intersect(h.rows())
 	var takers []balance.Member
 	if !ranges.Empty() && !m.identity.releasing {
 		var done bool
-		if takers, done = m.takers(v, func(b *bucket) bool { return b != m.own(v) && (o.to == "" || o.to == b.UID) }); !done {
+		if takers, done = m.takers(v, func(b *bucket) bool { return b != m.own(v) && o.isFor(b) }); !done {
 			return
 		}
 	}
 
 	switch {
 	case len(takers) > 0:
-		points, _ := h.local.Load(ranges)
-		next := balance.Spread(v.table, ranges, points, takers)
+		next, rest := v.table, ranges
+		for _, part := range o.parts {
+			if slices.ContainsFunc(takers, func(t balance.Member) bool { return t.Bucket == part.To }) {
+				for _, r := range table.Ranges(part.Ranges).Intersect(rest) {
+					next, rest = next.Assign(r, part.To), rest.Minus(hashrange.Set{r})
+				}
+			}
+		}
+		next = balance.Spread(next, rest, h.points(rest), takers)
 		o.writtenOver = v.tableLease.ResourceVersion
 		h.table.write(v, next, func() {
 			h.Log.Infow("Gave rows away", "ranges", ranges.String(), "to", v.holders(next, ranges), "reason", o.reason, "epoch", v.table.Epoch+1)

@@ -4,13 +4,17 @@
 package coordinator
 
 import (
+	"cmp"
+	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/knshard/knshard/internal/balance"
 	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/table"
 )
 
 // arrivals follows which buckets have come for a share.
@@ -25,11 +29,20 @@ type leveller struct {
 	*loop
 	local      Local
 	membership *membership
+	room       *room
 
 	arrivals arrivals
 	epoch    uint64
 	// levelling is set from a change of the buckets or the table until no move is left.
 	levelling bool
+	// rollingOut is set if the latest arrival seems to be of another revision than those with rows.
+	rollingOut bool
+	// overworked says since when each bucket has had too much of the work.
+	overworked map[types.UID]time.Time
+	// levellingWork is set from when that has lasted until no move for work is left.
+	levellingWork bool
+	// stuckUntil is when to look again for something to give, unless the table changes first.
+	stuckUntil time.Time
 	// tooBig is the namespace that was last named as too big to level.
 	tooBig string
 }
@@ -37,7 +50,19 @@ type leveller struct {
 // settling is how long moves wait after an arrival. A newcomer in a rolling
 // update is about to inherit a share, and should get no other first.
 func (lv *leveller) settling() time.Duration {
-	return lv.Timing.LeaseDuration / 2
+	if lv.rollingOut {
+		return lv.Timing.LeaseDuration / 2
+	}
+	return min(lv.Timing.LeaseDuration/2, shortSettling)
+}
+
+// shortSettling outlasts the default period of a readiness probe, in case this is a rolling update after all.
+const shortSettling = 11 * time.Second
+
+// template returns what the names of a ReplicaSet's pods, or a StatefulSet's, have in common.
+func template(b *bucket) string {
+	pod := table.Holder(b.Lease)
+	return pod[:strings.LastIndex(pod, "-")+1]
 }
 
 func (lv *leveller) learn(v *view) {
@@ -53,9 +78,14 @@ func (lv *leveller) learn(v *view) {
 				a.first = now
 			}
 			a.last = now
+			lv.rollingOut = slices.ContainsFunc(v.buckets, func(other *bucket) bool {
+				return other.held() && v.shares[other.UID] != nil && template(other) != template(b)
+			})
 		}
 	}
-	lv.levelling = lv.levelling || lv.epoch != v.table.Epoch || !slices.Equal(buckets, a.buckets)
+	if lv.epoch != v.table.Epoch || !slices.Equal(buckets, a.buckets) {
+		lv.levelling, lv.stuckUntil = true, time.Time{}
+	}
 	a.buckets, lv.epoch = buckets, v.table.Epoch
 }
 
@@ -72,25 +102,88 @@ func (lv *leveller) plan(v *view) *offer {
 			(quiet || v.shares[b.UID] != nil || m.contact.passed(m.peers.of(b).first+lv.settling()))
 	}
 	members := v.members(eligible)
-	move, ok := balance.Next(members, lv.levelling)
-	if !ok {
+	if move, ok := lv.forWork(members); ok && move.From == m.identity.uid() {
+		if run, ok := lv.pick(v, move); ok {
+			return lv.offer(v, run, move.To, "to level the work")
+		}
+	}
+	switch move, ok := balance.Next(members, balance.Size(members), lv.levelling); {
+	case !ok:
 		lv.levelling = false
 		lv.warnTooBig(members)
+	case move.From == m.identity.uid():
+		if run, ok := lv.pick(v, move); ok {
+			return lv.offer(v, run, move.To, "to level the load")
+		}
+		// The others would wait for this move for ever.
+		lv.stuckUntil = lv.Clock.Now().Add(2 * lv.patience())
+	}
+	return nil
+}
+
+// patience is how long the work must be uneven before it is levelled. A burst
+// stays in the loads for a window after it ends, so one shorter than that moves nothing.
+func (lv *leveller) patience() time.Duration {
+	return 2 * lv.Timing.WorkWindow()
+}
+
+func (lv *leveller) forWork(members []balance.Member) (balance.Move, bool) {
+	overworked := map[types.UID]time.Time{}
+	for _, uid := range balance.Overworked(members) {
+		overworked[uid] = cmp.Or(lv.overworked[uid], lv.Clock.Now())
+		lv.levellingWork = lv.levellingWork || lv.reached(overworked[uid].Add(lv.patience()))
+	}
+	if lv.overworked = overworked; !lv.levellingWork {
+		return balance.Move{}, false
+	}
+	move, ok := balance.Next(members, balance.Work, true)
+	if lv.levellingWork = ok; !ok {
+		clear(lv.overworked)
+	}
+	return move, ok
+}
+
+func (lv *leveller) pick(v *view, move balance.Move) (hashrange.Set, bool) {
+	ranges := v.shares[move.From].Minus(lv.room.parked)
+	points, _ := lv.local.Load(ranges)
+	run, ok := move.Pick(v.table, ranges, points)
+	return hashrange.Set{run}, ok
+}
+
+// offer returns nil until the receiver has shown itself alive. No key stops for one that has not.
+func (lv *leveller) offer(v *view, ranges hashrange.Set, to types.UID, reason string) *offer {
+	if takers, _ := lv.membership.takers(v, func(b *bucket) bool { return b.UID == to }); len(takers) == 0 {
 		return nil
 	}
-	if move.From != m.identity.uid() {
+	return &offer{ranges: ranges, to: to, reason: reason}
+}
+
+// relieve returns an offer of parked rows, if another replica has room. Their keys are waiting, so this does not.
+func (lv *leveller) relieve(v *view) *offer {
+	m := lv.membership
+	if lv.room.parked.Empty() {
 		return nil
 	}
-	points, _ := lv.local.Load(v.shares[move.From])
-	run, ok := move.Pick(v.table, points)
-	if !ok {
+	var to *bucket
+	free := func(b *bucket) int64 {
+		if b.report.Memory.Capacity == 0 {
+			return math.MaxInt64
+		}
+		return b.report.Memory.Room
+	}
+	for _, b := range v.buckets {
+		if b != m.own(v) && m.able(b) && m.rollCall.punctual(b) && v.current(b) && (to == nil || free(b) > free(to)) {
+			to = b
+		}
+	}
+	if to == nil {
 		return nil
 	}
-	// No key stops for a receiver that has not shown itself alive.
-	if takers, _ := m.takers(v, func(b *bucket) bool { return b.UID == move.To }); len(takers) == 0 {
+	piece := lv.room.piece(v.shares[m.identity.uid()], to.report.Memory)
+	if piece.Empty() {
 		return nil
 	}
-	return &offer{ranges: hashrange.Set{run}, to: move.To, reason: "to level the load"}
+	return lv.offer(v, piece, to.UID, "this replica has no room for them")
 }
 
 // settled reports whether every row is with a replica that has synced it and
@@ -98,7 +191,7 @@ func (lv *leveller) plan(v *view) *offer {
 func (lv *leveller) settled(v *view) bool {
 	for uid := range v.shares {
 		b := v.bucket(uid)
-		if b == nil || !lv.membership.rollCall.punctual(b) || b.report != nil && (b.report.Leaving || !v.current(b)) {
+		if b == nil || !lv.membership.rollCall.punctual(b) || b.report != nil && (b.report.Leaving || len(b.report.Offers) > 0 || !v.current(b)) {
 			return false
 		}
 	}
@@ -107,10 +200,10 @@ func (lv *leveller) settled(v *view) bool {
 
 func (lv *leveller) warnTooBig(members []balance.Member) {
 	own := lv.membership.identity.published
-	if own == nil || own.LargestNamespace == "" || own.LargestNamespace == lv.tooBig || !balance.TooBig(own.Largest, members) {
+	if own == nil || own.LargestNamespace == "" || own.LargestNamespace == lv.tooBig || !balance.TooBig(own.Heaviest, members) {
 		return
 	}
 	lv.tooBig = own.LargestNamespace
 	lv.Log.Warnw("A namespace is too big to level, and more replicas will not lighten this one: split the namespace, or divide it with bucket.ByOwner",
-		"namespace", own.LargestNamespace, "objects", own.Largest, "others", int(balance.Target(members)))
+		"namespace", own.LargestNamespace, "objects", own.Largest, "others", int(balance.Objects.Target(members)))
 }

@@ -21,6 +21,7 @@ type takeover struct {
 	membership *membership
 	table      *tableLease
 	coldStart  *coldStart
+	restart    *restart
 
 	// absent says since when, by the contact clock, an owner of rows has had no
 	// Lease. It may be alive, and admits keys until its last renewal runs out.
@@ -61,6 +62,8 @@ func (t *takeover) tidy(v *view) {
 	for _, b := range v.buckets {
 		switch w := t.writes[b.UID]; {
 		case b == m.own(v) || !m.reader.free(w):
+		case b.held() && t.restart.spent(v, b):
+			t.Chores.Update(withoutHolder(b.Lease), m.reader.begin(w, "fencing Lease "+b.Name, nil))
 		case b.held() && m.peers.expired(b):
 			// This fails if it was renewed after all, and otherwise no renewal can succeed again.
 			t.Chores.Update(withoutHolder(b.Lease), m.reader.begin(w, "fencing Lease "+b.Name, func() {
@@ -110,7 +113,6 @@ func (t *takeover) assign(v *view) {
 func (t *takeover) freeRows(v *view) (hashrange.Set, balance.Points) {
 	m := t.membership
 	var free hashrange.Set
-	weights := map[uint64]int{}
 	wait := max(t.Timing.LeaseDuration, m.peers.longest)
 	for uid, share := range v.shares {
 		switch b := v.bucket(uid); {
@@ -121,12 +123,8 @@ func (t *takeover) freeRows(v *view) (hashrange.Set, balance.Points) {
 			}
 		case b.held():
 			continue
-		case b.report != nil:
-			for _, s := range b.report.Load {
-				weights[uint64(s.Start)] += s.Objects
-			}
 		}
 		free = free.Union(share)
 	}
-	return free, balance.NewPoints(weights)
+	return free, v.loadOf(free)
 }

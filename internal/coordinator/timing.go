@@ -56,6 +56,11 @@ func (t Timing) patience() time.Duration {
 	return t.validity() / 5
 }
 
+// WorkWindow is how far back reconciles count towards the load.
+func (t Timing) WorkWindow() time.Duration {
+	return 2 * t.LeaseDuration
+}
+
 func (t Timing) errorPause() time.Duration {
 	return min(errorPause, t.period()/2)
 }

@@ -13,7 +13,6 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/knshard/knshard/internal/balance"
 	"github.com/knshard/knshard/internal/hashrange"
 	"github.com/knshard/knshard/internal/table"
 )
@@ -125,36 +124,6 @@ func (v *view) firstInstall(firstTable types.UID) bool {
 	return !earlier(firstTable) && !slices.ContainsFunc(v.buckets, func(b *bucket) bool {
 		return b.report == nil || earlier(b.report.FirstTable)
 	})
-}
-
-// current reports whether b's load is that of the rows it has now.
-func (v *view) current(b *bucket) bool {
-	return b.report.SyncedRanges().Equal(v.shares[b.UID])
-}
-
-// members returns the buckets that pass the filter, by name, as the balancer
-// wants them. The filter must refuse a bucket with no report.
-func (v *view) members(filter func(*bucket) bool) []balance.Member {
-	var members []balance.Member
-	var syncing []int
-	var known, total int
-	for _, b := range v.buckets {
-		if !filter(b) {
-			continue
-		}
-		m := balance.Member{Bucket: b.UID, Load: b.report.Objects(), Largest: b.report.Largest, Smallest: b.report.Smallest}
-		if !v.current(b) {
-			syncing = append(syncing, len(members))
-		} else if m.Load > 0 {
-			known, total = known+1, total+m.Load
-		}
-		members = append(members, m)
-	}
-	// One that is still reading its rows would look empty, and be given more.
-	for _, i := range syncing {
-		members[i].Load = max(members[i].Load, total/max(known, 1))
-	}
-	return members
 }
 
 // holders names the pods to which t gives parts of ranges.

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/knshard/knshard/internal/balance"
 	"github.com/knshard/knshard/internal/coordinator"
 	"github.com/knshard/knshard/internal/filtering"
 	"github.com/knshard/knshard/internal/hashrange"
@@ -17,7 +16,7 @@ import (
 
 // Cache is what the Engine needs of a shardcache.Informer. No method may block.
 type Cache interface {
-	Hold(hashrange.Set)
+	Hold(held, warm hashrange.Set)
 	Retry()
 	Status() shardcache.Status
 	Counts() []shardcache.Count
@@ -37,8 +36,8 @@ type health struct {
 	turnsStale time.Time
 }
 
-func (cs caches) health(wanted hashrange.Set, now time.Time, staleAfter time.Duration) health {
-	h := health{Progress: coordinator.Progress{Synced: wanted}}
+func (cs caches) health(wanted, warm hashrange.Set, now time.Time, staleAfter time.Duration) health {
+	h := health{Progress: coordinator.Progress{Synced: wanted, Warm: warm}}
 	var errs []error
 	for _, c := range cs {
 		s := c.Status()
@@ -47,6 +46,7 @@ func (cs caches) health(wanted hashrange.Set, now time.Time, staleAfter time.Dur
 			continue
 		}
 		h.Synced, errs = h.Synced.Intersect(s.Synced), append(errs, s.Err)
+		h.Warm = h.Warm.Intersect(s.Warm)
 		h.Filtering = filtering.Worse(h.Filtering, s.Filtering)
 		if hashes := s.Undecodable.Hashes.Intersect(wanted); !hashes.Empty() {
 			h.undecodable = h.undecodable.Union(hashes)
@@ -71,24 +71,4 @@ func (cs caches) retry() {
 	for _, c := range cs {
 		c.Retry()
 	}
-}
-
-// Load implements coordinator.Local.
-func (e *Engine) Load(ranges hashrange.Set) (points balance.Points, largest string) {
-	e.mu.Lock()
-	all := e.caches
-	e.mu.Unlock()
-	weights, most := map[uint64]int{}, 0
-	for _, c := range all {
-		for _, count := range c.Counts() {
-			if !ranges.Has(count.Hash) {
-				continue
-			}
-			n := weights[count.Hash] + count.Objects
-			if weights[count.Hash] = n; e.cfg.Key == hashrange.Namespace && (n > most || n == most && count.Namespace < largest) {
-				largest, most = count.Namespace, n
-			}
-		}
-	}
-	return balance.NewPoints(weights), largest
 }

@@ -6,7 +6,7 @@
 // change. It knows nothing of knative.
 //
 //	wanted    the coordinator's Assignment says to cache them
-//	synced    every cache has read them since they became wanted
+//	synced    every cache has read them, and been current since they became wanted
 //	admitted  their keys may start a reconcile
 //
 // Each is part of the one before. A synced range is admitted unless it is being
@@ -14,6 +14,9 @@
 // hash of an object that cannot be decoded. Engine.update is the only code that
 // works this out. Who owns a range among the replicas is for package
 // coordinator to decide.
+//
+// A range that another replica is about to give to this one is warm. It is
+// cached, and is none of the three.
 //
 // # Invariants
 //

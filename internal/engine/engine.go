@@ -50,6 +50,8 @@ type Engine struct {
 	late          []lateCache
 	subscriptions []*Subscription
 	running       []*Ticket
+	work          workMeter
+	recent        recentKeys
 	// assignment has the wanted ranges, and progress the synced ones.
 	assignment coordinator.Assignment
 	progress   coordinator.Progress
@@ -82,6 +84,7 @@ func New(cfg Config) (*Engine, error) {
 		return nil, errors.New("engine.Config needs a Clock and a Log")
 	}
 	e := &Engine{cfg: cfg, staleAfter: defaultStaleAfter, wake: func() {}}
+	e.work.slotLength = defaultStaleAfter
 	e.admission.Store(&admission{})
 	return e, nil
 }
@@ -96,6 +99,7 @@ func (e *Engine) Join(cfg coordinator.Config) (*coordinator.Coordinator, error) 
 	if err == nil {
 		// A replica works on behind one cache for as long as it would with no server at all.
 		e.wake, e.staleAfter = c.Wake, cfg.Timing.RenewDeadline
+		e.work.slotLength = cfg.Timing.WorkWindow() / time.Duration(len(e.work.slots))
 	}
 	return c, err
 }
@@ -105,7 +109,7 @@ func (e *Engine) Join(cfg coordinator.Config) (*coordinator.Coordinator, error) 
 func (e *Engine) AddCache(c Cache) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	c.Hold(e.assignment.Cache)
+	c.Hold(e.assignment.Cache, e.assignment.Warm)
 	e.caches = append(e.caches, c)
 }
 
@@ -121,9 +125,10 @@ func (e *Engine) Refresh() {
 func (e *Engine) Assign(a coordinator.Assignment) coordinator.Progress {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if old := e.assignment; !a.Cache.Equal(old.Cache) || !a.Admit.Equal(old.Admit) || !a.Until.Equal(old.Until) {
+	if old := e.assignment; !a.Cache.Equal(old.Cache) || !a.Warm.Equal(old.Warm) || !a.Admit.Equal(old.Admit) || !a.Until.Equal(old.Until) {
 		e.replace(a)
 	}
+	e.assignment.Urgent = a.Urgent
 	progress := e.progress
 	progress.Fallback = e.cfg.Fallback != nil && e.cfg.Fallback()
 	return progress
@@ -141,16 +146,16 @@ func (e *Engine) replace(a coordinator.Assignment) {
 	}
 	e.assignment = a
 	e.update()
-	if !a.Cache.Equal(old.Cache) {
+	if !a.Cache.Equal(old.Cache) || !a.Warm.Equal(old.Warm) {
 		e.cancel(old.Cache.Minus(a.Cache), a.Cause)
 		for _, s := range e.subscriptions {
 			s.forgetUnwanted()
 		}
 		for _, c := range e.caches {
-			c.Hold(a.Cache)
+			c.Hold(a.Cache, a.Warm)
 		}
 		for _, c := range e.late {
-			c.Hold(a.Cache)
+			c.Hold(a.Cache, a.Warm)
 		}
 	}
 }
@@ -159,7 +164,7 @@ func (e *Engine) replace(a coordinator.Assignment) {
 func (e *Engine) update() {
 	a, now := e.assignment, e.cfg.Clock.Now()
 	e.enlistLate()
-	health := e.caches.health(a.Cache, now, e.staleAfter)
+	health := e.caches.health(a.Cache, a.Warm, now, e.staleAfter)
 	e.logStale(health.Progress)
 	e.progress = health.Progress
 

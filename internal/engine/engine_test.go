@@ -57,7 +57,7 @@ func withFixture(t *testing.T, test func(*testing.T, *fixture)) {
 	})
 }
 
-func (*fixture) Hold(hashrange.Set)                 {}
+func (*fixture) Hold(_, _ hashrange.Set)            {}
 func (f *fixture) Retry()                           { f.retries++ }
 func (*fixture) Counts() []shardcache.Count         { return nil }
 func (f *fixture) Status() shardcache.Status        { return f.status }

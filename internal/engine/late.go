@@ -17,7 +17,7 @@ type lateCache struct {
 func (e *Engine) AddLateCache(c Cache) <-chan struct{} {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	c.Hold(e.assignment.Cache)
+	c.Hold(e.assignment.Cache, e.assignment.Warm)
 	enlisted := make(chan struct{})
 	e.late = append(e.late, lateCache{c, enlisted})
 	return enlisted

@@ -80,8 +80,8 @@ var behaviours = map[string]func(*world){
 			w.runUntil("level", 2*L, w.level)
 			w.runFor(L)
 			for _, p := range slices.Clone(w.procs) {
-				if p.mostHeld > w.points.Weight()*3/10 {
-					w.failf("%s once held %d of %d objects", p.name, p.mostHeld, w.points.Weight())
+				if p.mostHeld > w.points.Total().Objects*3/10 {
+					w.failf("%s once held %d of %d objects", p.name, p.mostHeld, w.points.Total().Objects)
 				}
 				stop(p)
 			}
@@ -102,8 +102,8 @@ var behaviours = map[string]func(*world){
 				w.failf("%d replicas counted the objects %d times, want %d", run.replicas, censuses, run.censuses)
 			}
 			for _, p := range slices.Clone(w.procs) {
-				if p.mostHeld*run.replicas > w.points.Weight()*3/2 {
-					w.failf("%s of %d once held %d of %d objects", p.name, run.replicas, p.mostHeld, w.points.Weight())
+				if p.mostHeld*run.replicas > w.points.Total().Objects*3/2 {
+					w.failf("%s of %d once held %d of %d objects", p.name, run.replicas, p.mostHeld, w.points.Total().Objects)
 				}
 				p.terminate()
 			}
@@ -228,7 +228,7 @@ var behaviours = map[string]func(*world){
 		stops(p, "version 3")
 	},
 	"NamespaceTooBigToLevelIsNamedOnce": func(w *world) {
-		w.points[7].Weight = 5000
+		w.points[7].Load = table.Load{Objects: 5000, Bytes: 5000 * small}
 		p := []*process{w.start(), w.start(), w.start()}
 		w.runFor(10 * L)
 		holder := slices.IndexFunc(p, func(p *process) bool { return p.engine.Owns(w.points[7].Hash) })

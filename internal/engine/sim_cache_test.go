@@ -4,6 +4,7 @@
 package engine_test
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -15,52 +16,116 @@ import (
 
 // cache stands in for a process's informers.
 type cache struct {
-	p            *process
-	held, filled hashrange.Set
-	reads        []*hashrange.Set
-	// readAt is when each point's latest read began.
+	p *process
+	// filled is the part of held that is synced, and warmed the part of warm that is read.
+	held, warm, filled, warmed hashrange.Set
+	// reads and proofs are in progress. Their ranges shrink as they are lost.
+	reads, proofs []*hashrange.Set
+	// doubted are held ranges that were warm, and wait for a proof.
+	doubted hashrange.Set
+	// loaded has the points that are in memory, and readAt the time as of which each is known to be current.
+	loaded   []bool
 	readAt   []time.Duration
 	mostHeld int
+	// capacity is 0 for none. mostBytes is the most that was ever loaded, and bytesRead all that was.
+	capacity, mostBytes, bytesRead int64
 
 	// broken fails reads. failingSince, on the process's clock, is set while the watch fails.
 	slowSync, broken, watchFails bool
 	failingSince                 time.Time
 }
 
-func (c *cache) Hold(ranges hashrange.Set) {
-	w := c.p.w
-	gained, began := ranges.Minus(c.held), w.now
-	c.held, c.filled = ranges, c.filled.Intersect(ranges)
-	c.mostHeld = max(c.mostHeld, balance.Measure("", ranges, w.points).Load)
-	c.p.forgive(ranges)
-	for _, read := range c.reads {
-		*read = read.Intersect(ranges)
+func (c *cache) Hold(held, warm hashrange.Set) {
+	w, all := c.p.w, held.Union(warm)
+	gained, won := all.Minus(c.held).Minus(c.warm), held.Intersect(c.warm)
+	read := c.filled.Union(c.warmed)
+	c.held, c.warm, c.doubted = held, warm, c.doubted.Intersect(held).Union(won)
+	c.filled, c.warmed = c.filled.Intersect(held), read.Intersect(warm)
+	c.mostHeld = max(c.mostHeld, balance.Measure("", all, w.points).Load.Objects)
+	c.p.forgive(all)
+	for i, point := range w.points {
+		c.loaded[i] = c.loaded[i] && all.Has(point.Hash)
 	}
-	if gained.Empty() {
+	for _, ranges := range c.reads {
+		*ranges = ranges.Intersect(all)
+	}
+	for _, ranges := range c.proofs {
+		*ranges = ranges.Intersect(held)
+	}
+	c.prove(won.Intersect(read))
+	c.read(gained)
+}
+
+// pages is how many steps a read takes if there is a limit. Each brings points from all over its ranges.
+const pages = 40
+
+func (c *cache) read(ranges hashrange.Set) {
+	w, steps := c.p.w, 1
+	if c.capacity > 0 {
+		steps = pages
+	}
+	took := cmp.Or(w.readTime, w.between(0, 200*time.Millisecond))
+	if c.slowSync {
+		took = w.between(0, 2*L)
+	}
+	c.request(&c.reads, ranges, took, steps, func(ranges hashrange.Set, step int) {
+		for i, point := range w.points {
+			if i%steps == step && ranges.Has(point.Hash) {
+				c.loaded[i], c.bytesRead = true, c.bytesRead+point.Bytes
+			}
+		}
+		if c.mostBytes = max(c.mostBytes, c.bytes()); step == steps-1 {
+			c.filled, c.warmed = c.filled.Union(ranges.Intersect(c.held).Minus(c.doubted)), c.warmed.Union(ranges.Intersect(c.warm))
+			c.prove(ranges.Intersect(c.doubted))
+		}
+	})
+}
+
+// proofTime is the longest that a proof takes.
+const proofTime = L / 10
+
+func (c *cache) prove(ranges hashrange.Set) {
+	c.request(&c.proofs, ranges, c.p.w.between(0, proofTime), 1, func(ranges hashrange.Set, _ int) {
+		c.filled, c.doubted = c.filled.Union(ranges), c.doubted.Minus(ranges)
+	})
+}
+
+// request is a read or a proof. Either shows the server as it was when that began.
+func (c *cache) request(open *[]*hashrange.Set, ranges hashrange.Set, took time.Duration, steps int, apply func(hashrange.Set, int)) {
+	if ranges.Empty() {
 		return
 	}
-	c.reads = append(c.reads, &gained)
-
-	var finish func()
-	finish = func() {
+	w, began, step := c.p.w, c.p.w.now, 0
+	*open = append(*open, &ranges)
+	var next func()
+	next = func() {
 		defer c.p.engine.Refresh()
-		if !gained.Empty() && (c.broken || w.isDown()) {
-			c.p.after(time.Second, finish)
+		if !ranges.Empty() && (c.broken || w.isDown()) {
+			c.p.after(time.Second, next)
 			return
 		}
-		c.reads = slices.DeleteFunc(c.reads, func(read *hashrange.Set) bool { return read == &gained })
-		c.filled = c.filled.Union(gained)
+		apply(ranges, step)
+		if step++; step < steps {
+			c.p.after(took/time.Duration(steps), next)
+			return
+		}
+		*open = slices.DeleteFunc(*open, func(other *hashrange.Set) bool { return other == &ranges })
 		for i, point := range w.points {
-			if gained.Has(point.Hash) {
+			if ranges.Has(point.Hash) {
 				c.readAt[i] = began
 			}
 		}
 	}
-	longest := 200 * time.Millisecond
-	if c.slowSync {
-		longest = 2 * L
+	c.p.after(took/time.Duration(steps), next)
+}
+
+func (c *cache) bytes() (bytes int64) {
+	for i, loaded := range c.loaded {
+		if loaded {
+			bytes += c.p.w.points[i].Bytes
+		}
 	}
-	c.p.after(w.between(0, longest), finish)
+	return bytes
 }
 
 // failWatch makes the cache stop following the server, or catch up.
@@ -79,17 +144,20 @@ func (*cache) Retry() {}
 var errForbidden = errors.New("forbidden")
 
 func (c *cache) Status() shardcache.Status {
-	s := shardcache.Status{Name: "widgets", Started: true, Synced: c.filled, FailingSince: c.failingSince}
-	if c.broken && !c.filled.Equal(c.held) || !c.failingSince.IsZero() {
+	s := shardcache.Status{Name: "widgets", Started: true, Synced: c.filled, Warm: c.warmed, FailingSince: c.failingSince}
+	if c.capacity > 0 {
+		s.Bytes = c.bytes()
+	}
+	if c.broken && (!c.filled.Equal(c.held) || !c.warmed.Equal(c.warm)) || !c.failingSince.IsZero() {
 		s.Err = errForbidden
 	}
 	return s
 }
 
 func (c *cache) Counts() (counts []shardcache.Count) {
-	for _, r := range c.filled {
-		for _, point := range c.p.w.points.In(r) {
-			counts = append(counts, shardcache.Count{Hash: point.Hash, Objects: point.Weight, Namespace: "largest"})
+	for i, point := range c.p.w.points {
+		if c.loaded[i] {
+			counts = append(counts, shardcache.Count{Hash: point.Hash, Load: point.Load, Namespace: "largest"})
 		}
 	}
 	return counts

@@ -149,7 +149,7 @@ func (c *controller) reconcile() {
 	hash := w.points[r.point].Hash
 	var ticket *engine.Ticket
 	if r.ctx, ticket = c.subscription.Enter(context.Background(), keyOf(r.point), hash); ticket == nil {
-		c.owed[r.point] = c.owed[r.point] || p.held.Has(hash)
+		c.owed[r.point] = c.owed[r.point] || p.held.Has(hash) || p.warm.Has(hash)
 		return
 	}
 	c.running = append(c.running, r)

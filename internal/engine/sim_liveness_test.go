@@ -144,7 +144,7 @@ var endlessFaults = map[string]func(*world){
 		w.timing = defaultTiming
 		w.settled(2)
 		newcomer := w.start()
-		w.runFor(27 * time.Second)
+		w.runFor(8 * time.Second)
 		newcomer.kill()
 		w.neverPauses(3 * time.Minute)
 	},
@@ -235,6 +235,7 @@ func TestEndlessFault(t *testing.T) {
 
 func TestRandomFaultsThatNeverEnd(t *testing.T) {
 	forSeeds(t, *seeds/10, func(w *world) {
+		w.setSize([]int64{small, large}[w.rng.IntN(2)])
 		w.settled(3)
 		w.setClimate(climate{most: w.between(0, L/20), failed: w.rng.Float64() / 5, hangs: w.rng.Float64() / 20})
 		// The worst is a key whose owner dies, and whose heir dies before it has read it.

@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 	"go.uber.org/zap/zaptest/observer"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 
 	"github.com/knshard/knshard/internal/balance"
@@ -27,6 +28,8 @@ type process struct {
 
 	w           *world
 	name        string
+	pod         string
+	podUID      types.UID
 	rate        float64
 	ticks       time.Duration
 	engine      *engine.Engine
@@ -44,6 +47,7 @@ func (w *world) start(configure ...func(*coordinator.Config)) *process {
 	w.serial++
 	p := &process{w: w, name: fmt.Sprintf("p%07d", w.serial), rate: []float64{0.95, 1, 1.05}[w.rng.IntN(3)]}
 	p.link.p, p.cache.p, p.controller.p = p, p, p
+	p.loaded = make([]bool, len(w.points))
 	p.readAt, p.owed, p.fault = make([]time.Duration, len(w.points)), make([]bool, len(w.points)), w.weather
 	log := p.newLog()
 	cfg := coordinator.Config{
@@ -52,9 +56,14 @@ func (w *world) start(configure ...func(*coordinator.Config)) *process {
 		Census:    func(done func(balance.Points)) { p.after(100*time.Millisecond, func() { done(w.points) }) },
 		NewSuffix: func() string { w.serial++; return fmt.Sprintf("%07d", w.serial) },
 	}
+	if p.capacity = w.capacity; p.capacity > 0 {
+		cfg.Capacity = func(int64) int64 { return p.capacity }
+	}
+	cfg.PodUID = types.UID("uid-" + p.name)
 	for _, f := range configure {
 		f(&cfg)
 	}
+	p.pod, p.podUID = cfg.Pod, cfg.PodUID
 	var err error
 	if p.engine, err = engine.New(engine.Config{Key: cfg.Key, Clock: p, Log: func() *zap.SugaredLogger { return log }}); err != nil {
 		w.failf("%v", err)
@@ -107,6 +116,12 @@ func (p *process) do(f func()) {
 func (p *process) kill() {
 	p.dead = true
 	p.w.procs = slices.DeleteFunc(p.w.procs, func(other *process) bool { return other == p })
+}
+
+// restart kills the process, and starts the next one in its pod.
+func (p *process) restart() *process {
+	p.kill()
+	return p.w.start(func(c *coordinator.Config) { c.Pod, c.PodUID = p.pod, p.podUID })
 }
 
 func (p *process) terminate() {

@@ -70,7 +70,13 @@ func TestSimulationIsDeterministic(t *testing.T) {
 func randomFaults(w *world) {
 	c := &chaos{world: w}
 	faults := []func(*process){c.join, c.join, c.join, (*process).kill, (*process).terminate, c.freeze, c.cutOff, c.slowLink, c.lossyLink,
-		c.lyingLink, c.failLists, c.staleWatch, c.slowWork, c.slowSync, c.breakSync, c.failWatch, c.flakyLink, c.hang, c.outage}
+		c.lyingLink, c.failLists, c.staleWatch, c.slowWork, c.slowSync, c.breakSync, c.failWatch, c.flakyLink, c.hang, c.outage, c.restart}
+	if w.rng.IntN(3) > 0 {
+		w.setSize(large)
+	}
+	if w.rng.IntN(3) == 0 {
+		w.capacity = w.points.Total().Bytes * 4 / 10
+	}
 	// Stock's own election does not survive the deletion of its Lease, so a run has one or the other.
 	if w.rng.IntN(4) == 0 {
 		faults = append(faults, c.stock, c.stock)
@@ -96,7 +102,11 @@ func randomFaults(w *world) {
 
 	// Every fault has ended, and every late request has arrived, after this.
 	w.runFor(max(c.calmAt, w.now) - w.now + 2*L)
-	if !slices.ContainsFunc(w.procs, func(p *process) bool { return !p.leaving }) {
+	needed := 1
+	if w.capacity > 0 {
+		needed = 4
+	}
+	for len(slices.DeleteFunc(slices.Clone(w.procs), func(p *process) bool { return p.leaving })) < needed {
 		w.start()
 	}
 	w.runUntil("every hash has an owner", 3*L, w.owned)
@@ -130,6 +140,12 @@ func (c *chaos) during(flag *bool) {
 func (c *chaos) join(*process) {
 	if len(c.procs) < 5 && c.now >= c.noJoinUntil {
 		c.start()
+	}
+}
+
+func (c *chaos) restart(p *process) {
+	if c.now >= c.noJoinUntil {
+		p.restart()
 	}
 }
 

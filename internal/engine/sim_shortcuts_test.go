@@ -84,6 +84,20 @@ var shortcuts = map[string]func(*world){
 		p[1].cutOff()
 		arrive()
 	},
+	"AdmittingAWarmRange": func(w *world) {
+		w.setSize(large)
+		w.settled(2)[0].terminate()
+	},
+	"GivingBeforeTheWarmUpEnds": func(w *world) {
+		w.setSize(large)
+		w.settled(1)[0].slowWork = true
+		w.start()
+	},
+	"TakingAPodNameForThePod": func(w *world) {
+		old := w.settled(2)[1]
+		old.cutOff()
+		w.startPod(old.pod)
+	},
 	"CountingValidityFromTheReply": func(w *world) {
 		slow := w.settled(2)[1]
 		renewed, listed := false, false

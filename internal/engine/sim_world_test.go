@@ -46,6 +46,9 @@ type world struct {
 	guards          []string
 	weather         func(request) fate
 	down, restoring bool
+	// capacity is that of the processes that start, or 0. readTime, if set, is how long a read takes.
+	capacity int64
+	readTime time.Duration
 
 	points  balance.Points
 	procs   []*process
@@ -75,6 +78,7 @@ func simulate(seed uint64, verbose bool, script func(*world)) (failure violation
 		weights[hashrange.Hash(fmt.Sprintf("tenant-%03d", i))] = 10
 	}
 	w.points = balance.NewPoints(weights)
+	w.setSize(small)
 	w.history = make([]lastOwner, len(w.points))
 	w.store.Now = func() time.Time { return epoch.Add(w.now) }
 	w.store.Changed = func(l *coordinationv1.Lease, deleted bool) {
@@ -93,6 +97,15 @@ func simulate(seed uint64, verbose bool, script func(*world)) (failure violation
 	}()
 	script(w)
 	return ""
+}
+
+// The sizes of objects. Large ones make most moves warm.
+const small, large = 4000, 1 << 20
+
+func (w *world) setSize(bytes int64) {
+	for i, p := range w.points {
+		w.points[i].Bytes = int64(p.Objects) * bytes
+	}
 }
 
 func (w *world) isDown() bool {
@@ -218,9 +231,9 @@ func (w *world) owned() bool {
 }
 
 func (w *world) level() bool {
-	mean := float64(w.points.Weight()) / float64(len(w.procs))
+	mean := float64(w.points.Total().Objects) / float64(len(w.procs))
 	return w.owned() && !slices.ContainsFunc(w.procs, func(p *process) bool {
-		load := float64(balance.Measure("", p.engine.Admitted(), w.points).Load)
+		load := float64(balance.Measure("", p.engine.Admitted(), w.points).Load.Objects)
 		return load > 1.15*mean || load < 0.75*mean
 	})
 }

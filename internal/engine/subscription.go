@@ -5,6 +5,7 @@ package engine
 
 import (
 	"maps"
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -25,6 +26,7 @@ type Listener interface {
 	// Demote says that the lost keys are no longer admitted. If last is set, none is.
 	Demote(lost KeySet, last bool)
 	// Enqueue asks for a key that was skipped. Promote would miss it if its object is deleted.
+	// Keys come in the order in which they were last skipped.
 	Enqueue(types.NamespacedName)
 	// Keys returns the keys in ranges, in a form that outlasts their eviction. It
 	// is called before that begins, with the Engine's lock held, and must not block.
@@ -47,10 +49,16 @@ type Subscription struct {
 	demotions []demotion
 	// changes counts those of admission, and told those that the listener has taken in.
 	changes, told int
-	// skipped has the hashes of wanted keys that came up while they were not admitted.
-	skipped map[types.NamespacedName]uint64
+	// skipped has the wanted and the warm keys that came up while they were not admitted. skips counts those times.
+	skipped map[types.NamespacedName]skip
+	skips   int
 	// delivering is set while deliver runs or is about to.
 	delivering bool
+}
+
+type skip struct {
+	hash   uint64
+	number int
 }
 
 type demotion struct {
@@ -63,7 +71,7 @@ type demotion struct {
 func (e *Engine) Subscribe(name string, l Listener) *Subscription {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	s := &Subscription{engine: e, name: name, listener: l, skipped: map[types.NamespacedName]uint64{}}
+	s := &Subscription{engine: e, name: name, listener: l, skipped: map[types.NamespacedName]skip{}}
 	e.subscriptions = append(e.subscriptions, s)
 	if admitted := e.admission.Load().ranges; !admitted.Empty() {
 		s.change(admitted)
@@ -84,15 +92,16 @@ func (s *Subscription) change(admitted hashrange.Set) {
 }
 
 func (s *Subscription) skip(key types.NamespacedName, hash uint64) {
-	if s.engine.assignment.Cache.Has(hash) {
-		if s.skipped[key] = hash; s.engine.Admitted().Has(hash) {
+	if s.engine.assignment.Caches(hash) {
+		s.skips++
+		if s.skipped[key] = (skip{hash, s.skips}); s.engine.Admitted().Has(hash) {
 			s.schedule()
 		}
 	}
 }
 
 func (s *Subscription) forgetUnwanted() {
-	maps.DeleteFunc(s.skipped, func(_ types.NamespacedName, hash uint64) bool { return !s.engine.assignment.Cache.Has(hash) })
+	maps.DeleteFunc(s.skipped, func(_ types.NamespacedName, k skip) bool { return !s.engine.assignment.Caches(k.hash) })
 }
 
 // schedule has the listener told on a goroutine of its own, since Promote walks a whole cache.
@@ -124,8 +133,9 @@ func (s *Subscription) deliver() {
 		} else if keys := s.takeAdmitted(); len(keys) > 0 {
 			s.told = s.changes
 			unlocked(func() {
-				for _, key := range keys {
-					s.listener.Enqueue(key)
+				slices.SortFunc(keys, func(a, b skippedKey) int { return a.number - b.number })
+				for _, k := range keys {
+					s.listener.Enqueue(k.key)
 				}
 			})
 		} else {
@@ -150,14 +160,22 @@ func (s *Subscription) promote(gained hashrange.Set) {
 	})
 }
 
+type skippedKey struct {
+	key    types.NamespacedName
+	number int
+}
+
 // takeAdmitted removes the skipped keys that are admitted now, and returns them.
-func (s *Subscription) takeAdmitted() (keys []types.NamespacedName) {
+func (s *Subscription) takeAdmitted() (keys []skippedKey) {
 	admitted := s.engine.Admitted()
-	for key, hash := range s.skipped {
-		if admitted.Has(hash) {
-			keys = append(keys, key)
+	for key, k := range s.skipped {
+		if admitted.Has(k.hash) {
+			keys = append(keys, skippedKey{key, k.number})
 			delete(s.skipped, key)
 		}
+	}
+	if len(keys) > 0 && len(s.skipped) == 0 {
+		s.skipped = map[types.NamespacedName]skip{} // A map keeps the size of a whole share.
 	}
 	return keys
 }

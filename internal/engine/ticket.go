@@ -6,6 +6,7 @@ package engine
 import (
 	"context"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
@@ -20,7 +21,11 @@ type Ticket struct {
 	hash         uint64
 	cancel       context.CancelCauseFunc
 	// told is how many changes the listener had been told of at the start.
-	told int
+	told  int
+	began time.Time
+	// CatchingUp is for the caller to set, if the key came up only because it was
+	// gained. Such work is no part of the load, or one move would call for the next.
+	CatchingUp bool
 }
 
 // Enter starts a reconcile of key, if its hash is admitted, and gives it a
@@ -34,7 +39,7 @@ func (s *Subscription) Enter(ctx context.Context, key types.NamespacedName, hash
 		s.skip(key, hash)
 		return ctx, nil
 	}
-	t := &Ticket{subscription: s, key: key, hash: hash, told: s.told}
+	t := &Ticket{subscription: s, key: key, hash: hash, told: s.told, began: e.cfg.Clock.Now()}
 	ctx, t.cancel = context.WithCancelCause(ctx)
 	e.running = append(e.running, t)
 	return ctx, t
@@ -48,6 +53,12 @@ func (t *Ticket) Leave(skipped bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.running = slices.DeleteFunc(e.running, func(other *Ticket) bool { return other == t })
+	if now := e.cfg.Clock.Now(); !skipped {
+		e.work.add(now, e.cfg.Key.Bin(t.hash), now.Sub(t.began), t.CatchingUp)
+	}
+	if !skipped && !t.CatchingUp {
+		e.recent.add(t.key, t.hash)
+	}
 	admitted := e.Admitted().Has(t.hash)
 	if !admitted {
 		e.wake() // A drain may be waiting.

@@ -100,3 +100,15 @@ func (p Place) Hashes(yield func(uint64) bool) {
 		yield(p.Also)
 	}
 }
+
+// binBits makes a bin under a two-hundredth of a share among 64 replicas.
+const binBits = 14
+
+// Bin returns the lowest of the hashes whose load is counted together with that
+// of hash. A namespace is counted alone. Objects would be too many for that.
+func (k Key) Bin(hash uint64) uint64 {
+	if k == Namespace {
+		return hash
+	}
+	return hash >> (64 - binBits) << (64 - binBits)
+}

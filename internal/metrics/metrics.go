@@ -16,6 +16,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 
+	"github.com/knshard/knshard/internal/coordinator"
 	"github.com/knshard/knshard/internal/filtering"
 	"github.com/knshard/knshard/internal/hashrange"
 	"github.com/knshard/knshard/internal/shardcache"
@@ -140,9 +141,9 @@ var (
 	gained = metric.WithAttributes(directionKey.String("in"))
 )
 
-// NewRecorder also reports what rows returns, until unregister is called. The
+// NewRecorder also reports what status returns, until unregister is called. The
 // results are usable even with an error.
-func NewRecorder(rows func() (held, unowned int)) (r *Recorder, unregister func(), err error) {
+func NewRecorder(status func() coordinator.Status) (r *Recorder, unregister func(), err error) {
 	b := newBuilder()
 	r = &Recorder{
 		handovers: b.counter("kn.shard.handovers", "{handover}", "Handovers that this replica has drained for (out) or synced (in)"),
@@ -160,10 +161,18 @@ func NewRecorder(rows func() (held, unowned int)) (r *Recorder, unregister func(
 
 	heldRows := b.gauge("kn.shard.rows", "{row}", "Rows of the table that this replica has")
 	unownedRows := b.gauge("kn.shard.rows.unowned", "{row}", "Rows of the table that no live replica has, as this one last saw")
+	size := b.gauge("kn.shard.cached", "By", "The estimated memory of the objects in this replica's rows")
+	capacity := b.gauge("kn.shard.capacity", "By", "How much memory its rows may take, or 0 with no limit")
+	waiting := b.gauge("kn.shard.parked", "By", "The estimated memory of the objects that fit in no replica")
+	needed := b.gauge("kn.shard.replicas.needed", "{replica}", "How many more replicas those objects need")
 	unregister, err = b.observe(func(o metric.Observer) {
-		held, unowned := rows()
-		o.ObserveInt64(heldRows, int64(held))
-		o.ObserveInt64(unownedRows, int64(unowned))
+		s := status()
+		o.ObserveInt64(heldRows, int64(s.Rows))
+		o.ObserveInt64(unownedRows, int64(s.Unowned))
+		o.ObserveInt64(size, s.Load.Bytes)
+		o.ObserveInt64(capacity, s.Capacity)
+		o.ObserveInt64(waiting, s.Shortage.Bytes)
+		o.ObserveInt64(needed, int64(s.Shortage.Replicas))
 	})
 	return r, unregister, err
 }

@@ -32,7 +32,7 @@ func completions(names []string) ([]string, cobra.ShellCompDirective) {
 func (a *app) completeNamespaces(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
 	var names []string
 	if r, err := a.resolve("namespaces"); err == nil {
-		_ = census.Each(cmd.Context(), r.client, "", func(obj metav1.Object) { names = append(names, obj.GetName()) })
+		_ = census.Each(cmd.Context(), r.client, "", 0, func(obj metav1.Object) { names = append(names, obj.GetName()) })
 	}
 	return completions(names)
 }

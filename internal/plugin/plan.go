@@ -21,6 +21,7 @@ import (
 	"github.com/knshard/knshard/internal/balance"
 	"github.com/knshard/knshard/internal/census"
 	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/table"
 )
 
 const maxReplicas = 1000
@@ -101,7 +102,7 @@ func (a *app) plan(ctx context.Context, names []string, o planOptions) (*plan, e
 	var counted []string
 	for _, r := range resources {
 		n := 0
-		if err := census.Each(ctx, r.client, o.selector, func(obj metav1.Object) {
+		if err := census.Each(ctx, r.client, o.selector, 0, func(obj metav1.Object) {
 			t.add(r.kind, obj)
 			if n++; n%5000 == 0 {
 				a.progress(r.name, n, false)
@@ -144,9 +145,9 @@ func (a *app) progress(resource string, objects int, done bool) {
 }
 
 func newPlan(key hashrange.Key, points balance.Points, byNamespace map[string]int, replicas int) *plan {
-	p := &plan{Key: key, Objects: points.Weight(), TooBig: []namespace{}}
+	p := &plan{Key: key, Objects: points.Total().Objects, TooBig: []namespace{}}
 	newShare := func(ranges hashrange.Set) share {
-		s := share{Objects: balance.Measure("", ranges, points).Load}
+		s := share{Objects: balance.Measure("", ranges, points).Load.Objects}
 		if key.Selectable() {
 			s.Selector = hashrange.Selector{Key: key, Ranges: ranges}.String()
 		}
@@ -159,7 +160,7 @@ func newPlan(key hashrange.Key, points balance.Points, byNamespace map[string]in
 		members = append(members, balance.Measure("", ranges, points))
 	}
 	for name, objects := range byNamespace {
-		if key == hashrange.Namespace && balance.TooBig(objects, members) {
+		if key == hashrange.Namespace && balance.TooBig(table.Load{Objects: objects}, members) {
 			p.TooBig = append(p.TooBig, namespace{printable(name), objects})
 		}
 	}

@@ -34,7 +34,7 @@ func leases(pods []string, tweak func(i int, l *coordinationv1.Lease, r *table.R
 			ObjectMeta: metav1.ObjectMeta{Name: c.BucketName(fmt.Sprint(i)), UID: types.UID(fmt.Sprint(i)), Labels: c.Labels(table.RoleBucket)},
 			Spec:       coordinationv1.LeaseSpec{HolderIdentity: &pod, LeaseDurationSeconds: new(int32(60)), RenewTime: &metav1.MicroTime{Time: now.Add(-3 * time.Second)}},
 		}
-		r := &table.Report{Synced: table.Spans(hashrange.Set{row}), Load: []table.Slice{{Objects: 100}}}
+		r := &table.Report{Synced: table.Spans(hashrange.Set{row}), Load: []table.Slice{{Load: table.Load{Objects: 100}}}}
 		tweak(i, &l, r)
 		l.Annotations = map[string]string{table.ReportAnnotation: r.Encode()}
 		t, all = t.Assign(row, l.UID), append(all, l)

@@ -27,6 +27,7 @@ import (
 const (
 	stateActive     = "Active"
 	stateSyncing    = "Syncing"
+	stateFull       = "Full"
 	stateJoining    = "Joining"
 	stateStale      = "Stale"
 	stateWaiting    = "Waiting"
@@ -47,6 +48,8 @@ type snapshot struct {
 	Replicas  []replica     `json:"replicas"`
 	Unowned   []gap         `json:"unowned"`
 	Moving    []gap         `json:"moving"`
+	// Shortage is what fits in no replica's memory.
+	Shortage table.Shortage `json:"shortage,omitzero"`
 
 	table table.Table
 	taken time.Time
@@ -57,6 +60,7 @@ type replica struct {
 	Pod              string      `json:"pod"`
 	State            string      `json:"state"`
 	Objects          int         `json:"objects"`
+	Bytes            int64       `json:"bytes,omitempty"`
 	Rows             []string    `json:"rows"`
 	Renewed          metav1.Time `json:"renewed"`
 	Filtering        string      `json:"filtering"`
@@ -68,6 +72,8 @@ type replica struct {
 
 	uid    types.UID
 	synced hashrange.Set
+	// report is nil unless it can be read, and the bucket is held.
+	report *table.Report
 	kinds  ownership.Kinds
 }
 
@@ -151,6 +157,13 @@ func newSnapshot(namespace, component string, leases []coordinationv1.Lease, now
 	for i, row := range t.Rows {
 		s.noteGaps(t.Range(i), row.Bucket)
 	}
+	var live []*table.Report
+	for _, r := range s.Replicas {
+		if r.report != nil && !slices.Contains([]string{stateExpired, stateLate, stateLeaving}, r.State) {
+			live = append(live, r.report)
+		}
+	}
+	s.Shortage = table.ShortageOf(live)
 	return s, nil
 }
 
@@ -168,6 +181,7 @@ func newReplica(l *coordinationv1.Lease, share hashrange.Set, now time.Time) rep
 	}
 	if err == nil && r.Pod != "" {
 		r.Objects, r.synced, r.Filtering = report.Objects(), report.SyncedRanges(), "server-side"
+		r.report, r.Bytes = report, table.Total(report.Load).Bytes
 		r.LargestNamespace, r.Largest = printable(report.LargestNamespace), report.Largest
 		for _, resource := range report.Stale {
 			r.Stale = append(r.Stale, printable(resource))
@@ -199,8 +213,10 @@ func newReplica(l *coordinationv1.Lease, share hashrange.Set, now time.Time) rep
 		r.State = stateStale
 	case report.Waiting:
 		r.State = stateWaiting
-	case !share.Minus(r.synced).Empty():
+	case !share.Minus(r.synced).Minus(table.Ranges(report.Memory.Parked)).Empty():
 		r.State = stateSyncing
+	case !share.Minus(r.synced).Empty():
+		r.State = stateFull
 	case report.BackingOff:
 		r.State = stateBackingOff
 	default:
@@ -247,11 +263,17 @@ func (s *snapshot) noteGaps(row hashrange.Range, owner types.UID) {
 		note(&s.Moving, row, r.Pod+" has not finished joining")
 	case r.State == stateWaiting:
 		note(&s.Unowned, row, r.Pod+" waits for stock replicas to stop")
+	case r.State == stateLeaving && len(r.report.Offers) > 0:
+		note(&s.Moving, row, r.Pod+" hands it over once the others have read it")
 	case r.State == stateLeaving:
 		note(&s.Moving, row, r.Pod+" is draining it")
-	case r.State == stateSyncing:
-		for _, hashes := range (hashrange.Set{row}).Minus(r.synced) {
+	case r.State == stateSyncing, r.State == stateFull:
+		unsynced, parked := (hashrange.Set{row}).Minus(r.synced), table.Ranges(r.report.Memory.Parked)
+		for _, hashes := range unsynced.Minus(parked) {
 			note(&s.Moving, hashes, r.Pod+" is reading it")
+		}
+		for _, hashes := range unsynced.Intersect(parked) {
+			note(&s.Unowned, hashes, r.Pod+" has no memory left for it")
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/knshard/knshard/internal/balance"
 	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/table"
 )
 
 func (a *app) statusCommand() *cobra.Command {
@@ -72,7 +74,7 @@ func (a *app) follow(ctx context.Context, first *snapshot) error {
 
 // digest is the same for snapshots that differ only by renewals.
 func (s *snapshot) digest() string {
-	text := fmt.Sprint(s.Epoch, s.Unowned, s.Moving)
+	text := fmt.Sprint(s.Epoch, s.Unowned, s.Moving, s.Shortage.Replicas)
 	for _, r := range s.Replicas {
 		text += fmt.Sprintln(r.Bucket, r.State, r.Objects, r.Filtering, r.FilteringMode, r.Undecodable)
 	}
@@ -88,11 +90,17 @@ func (s *snapshot) names() (names []string) {
 
 func (s *snapshot) print(w io.Writer, wide bool) {
 	var total int
+	var bytes int64
 	var members []balance.Member
 	for _, r := range s.Replicas {
-		if total += r.Objects; r.State == stateActive {
-			members = append(members, balance.Member{Load: r.Objects, Largest: r.Largest})
+		if total, bytes = total+r.Objects, bytes+r.Bytes; r.State == stateActive {
+			members = append(members, balance.Member{Load: table.Load{Objects: r.Objects}})
 		}
+	}
+	// The bars are in the unit that the replicas level. The first release reports no bytes.
+	load := func(r replica) string { return bar(int(r.Bytes>>10), int(bytes>>10)) }
+	if bytes == 0 || slices.ContainsFunc(s.Replicas, func(r replica) bool { return r.Objects > 0 && r.Bytes == 0 }) {
+		load = func(r replica) string { return bar(r.Objects, total) }
 	}
 	fmt.Fprintf(w, "%s/%s: %d objects, sharded by %s, epoch %d\n\n", s.Namespace, s.Component, total, s.Key, s.Epoch)
 
@@ -109,7 +117,7 @@ func (s *snapshot) print(w io.Writer, wide bool) {
 		if r.LargestNamespace != "" {
 			largest = fmt.Sprintf("%s (%d)", r.LargestNamespace, r.Largest)
 		}
-		cells := []string{r.Bucket, r.Pod, bar(r.Objects, total), strconv.Itoa(r.Objects), strconv.Itoa(len(r.Rows)), renewed, r.State, r.FilteringMode}
+		cells := []string{r.Bucket, r.Pod, load(r), strconv.Itoa(r.Objects), strconv.Itoa(len(r.Rows)), renewed, r.State, r.FilteringMode}
 		if wide {
 			cells = append(cells, largest, strings.Join(r.Rows, " "))
 		}
@@ -132,14 +140,24 @@ func (s *snapshot) print(w io.Writer, wide bool) {
 	for _, g := range s.Moving {
 		fmt.Fprintf(w, "Moving: %s: %s\n", g.Range, g.Reason)
 	}
+	if short := s.Shortage; short.Replicas > 0 {
+		fmt.Fprintf(w, "About %d MB of objects fit in no replica's memory. Replicas to add: %d. A higher memory limit would also do.\n", megabytes(short.Bytes-short.Oversize), short.Replicas)
+	}
+	if short := s.Shortage; short.Oversize > 0 {
+		fmt.Fprintf(w, "About %d MB of objects cannot be divided, and are too much for one replica: raise the memory limit.\n", megabytes(short.Oversize))
+	}
 	if len(s.Unowned)+len(s.Moving) > 0 {
 		return
 	}
 	fmt.Fprintln(w, "Every row is owned, and none is moving.")
 	// Another replica is of no use if a single namespace would be most of a share.
 	for _, r := range s.Replicas {
-		if r.LargestNamespace != "" && balance.TooBig(r.Largest, append(members, balance.Member{})) {
+		if r.LargestNamespace != "" && balance.TooBig(table.Load{Objects: r.Largest}, append(members, balance.Member{})) {
 			fmt.Fprintf(w, "Namespace %s has %d objects: more replicas cannot bring %s below that.\n", r.LargestNamespace, r.Largest, r.Pod)
 		}
 	}
+}
+
+func megabytes(bytes int64) int64 {
+	return (bytes + 999_999) / 1_000_000
 }

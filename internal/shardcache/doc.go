@@ -17,6 +17,7 @@
 //	limits    say which selectors get through; blame.go finds that out
 //	position  says from which version each range is watched
 //	stream    is one watch request; follow.go decides what its end means
+//	proof     shows that a range which was read while warm is current
 //	sink      sends events to the Reflector, and records them in the ledger
 //	directory has every name under the owner key; owners.go keeps it
 //	indexer   tells listers what is absent from what is elsewhere, and reads through
@@ -26,6 +27,8 @@
 //
 // A range is synced only after a consistent read that began once it was held,
 // when a watch for it has opened, and when the cache shows all that was read.
+// If its read began earlier, the watch must also have reached the version of a
+// consistent list that began once it was held.
 //
 // An eviction reaches no handler. An object is reported as deleted only on the
 // server's event, or when a read shows that it is gone.

@@ -6,6 +6,7 @@ package shardcache
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -31,6 +32,9 @@ type feed struct {
 	position position
 	stream   *stream
 	read     *read
+	proof    *proof
+	// readTime is how long the last read took.
+	readTime time.Duration
 	// unannounced are ranges that were read, and wait for a watch to open.
 	unannounced hashrange.Set
 
@@ -50,6 +54,9 @@ type feed struct {
 type read struct {
 	// ranges shrink as they are lost. With none left, the read is cancelled.
 	ranges hashrange.Set
+	// left is ranges, for the goroutine that makes the requests.
+	left   atomic.Pointer[hashrange.Set]
+	began  time.Time
 	cancel context.CancelFunc
 	pages  chan []runtime.Object
 	// version and err are set when pages is closed.
@@ -130,9 +137,12 @@ func (f *feed) plan(ctx context.Context) {
 		if f.read.ranges = f.read.ranges.Intersect(wanted); f.read.ranges.Empty() {
 			f.read.cancel()
 		}
+		f.read.left.Store(new(f.read.ranges))
 	} else if missing := wanted.Minus(f.position.ranges); canRead && !missing.Empty() {
 		f.beginRead(ctx, missing)
 	}
+
+	f.planProof(ctx)
 
 	watched := f.position.ranges
 	if s := f.stream; s != nil && (watched.Empty() || s.sent.method != f.source.method(watched) || s.sent.excludes && !s.ranges.Equal(watched)) {
@@ -154,6 +164,7 @@ func (f *feed) await(ctx context.Context, supportChanged <-chan struct{}) {
 		events  <-chan watch.Event
 		overdue <-chan time.Time
 		pages   <-chan []runtime.Object
+		asked   <-chan string
 	)
 	if s := f.stream; s != nil {
 		if events, overdue = s.events, s.overdue.C; events == nil {
@@ -163,16 +174,19 @@ func (f *feed) await(ctx context.Context, supportChanged <-chan struct{}) {
 	if f.read != nil {
 		pages = f.read.pages
 	}
+	if f.proof != nil {
+		asked = f.proof.asked
+	}
 	for {
 		select {
 		case event, open := <-events:
 			switch {
 			case !open || event.Type == watch.Error:
 				f.streamEnded(ctx, event)
-			case f.forward(ctx, event) || !f.couldExcludeMore():
-				continue
-			default:
+			case !f.forward(ctx, event) && f.couldExcludeMore():
 				f.closeStream()
+			case !f.proven():
+				continue
 			}
 		case page, open := <-pages:
 			switch {
@@ -185,6 +199,8 @@ func (f *feed) await(ctx context.Context, supportChanged <-chan struct{}) {
 				f.fill(ctx, page, f.read.ranges)
 				continue
 			}
+		case version := <-asked:
+			f.takeVersion(version)
 		case o := <-opened:
 			f.streamOpened(ctx, o)
 		case <-overdue:
@@ -236,18 +252,20 @@ func (f *feed) forward(ctx context.Context, event watch.Event) (wanted bool) {
 
 func (f *feed) beginRead(ctx context.Context, ranges hashrange.Set) {
 	ctx, cancel := context.WithCancel(ctx)
-	r := &read{ranges: ranges, cancel: cancel, pages: make(chan []runtime.Object), overtaken: map[digest]uint64{}}
+	r := &read{ranges: ranges, began: time.Now(), cancel: cancel, pages: make(chan []runtime.Object), overtaken: map[digest]uint64{}}
+	r.left.Store(&ranges)
 	f.read = r
 	f.reads++
 	f.noteCached()
 	f.running.Go(func() {
 		defer close(r.pages)
 		defer cancel()
-		r.version, r.err = f.source.read(ctx, ranges, func(page []runtime.Object) {
+		r.version, r.err = f.source.read(ctx, ranges, func(page []runtime.Object) hashrange.Set {
 			select {
 			case r.pages <- page:
 			case <-ctx.Done():
 			}
+			return *r.left.Load()
 		})
 	})
 }
@@ -262,6 +280,7 @@ func (f *feed) endRead(ctx context.Context) {
 		f.fail(ctx, r.err, false)
 	default:
 		f.readRetry.reset()
+		f.readTime = time.Since(r.began)
 		if f.directory != nil {
 			f.takeEnd(ctx, r)
 		} else {

@@ -90,6 +90,9 @@ func (f *feed) announce(ctx context.Context) {
 // streamEnded is given the error event, or none if the stream was closed.
 func (f *feed) streamEnded(ctx context.Context, last watch.Event) {
 	s := f.stream
+	if s.proof != nil && s.proof == f.proof {
+		f.abandonProof() // The server sends no bookmarks.
+	}
 	switch lasted := time.Since(s.began); {
 	case last.Type == watch.Error:
 		// The same event would end every watch from this version.

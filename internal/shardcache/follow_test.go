@@ -197,7 +197,7 @@ func TestCountsAreFewAndFollowTheCache(t *testing.T) {
 			want++
 		}
 	}
-	if n := len(l.allCounts()); n > 1<<bins {
+	if n := len(l.allCounts()); n > 1<<14 {
 		t.Errorf("%d counts for %d objects", n, l.size())
 	}
 	l.keep(kept, hashrange.All().Minus(kept))

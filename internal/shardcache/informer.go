@@ -47,6 +47,8 @@ type Config struct {
 	ReadThrough *ReadThrough
 	// Resync is the stock informer's resync period.
 	Resync time.Duration
+	// PageBytes, if set, is paging.Pager's MaxBytes. Changed is then also called as the cache grows.
+	PageBytes int64
 
 	// Fixed are ranges that are always cached.
 	Fixed hashrange.Set
@@ -113,6 +115,7 @@ func New(cfg Config) *Informer {
 		Indexers:          cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc},
 		ObjectDescription: cfg.Name,
 	})
+	_ = stock.SetTransform(weighing(f.ledger, nil)) // This fails only on one that runs.
 	f.informer = stock
 	return &Informer{
 		SharedIndexInformer: stock,
@@ -124,10 +127,11 @@ func New(cfg Config) *Informer {
 	}
 }
 
-// Hold makes ranges the ones to cache, beside those that always are. It returns
-// at once. Each range that is new to it is read afresh, even if it is cached.
-func (i *Informer) Hold(ranges hashrange.Set) {
-	i.feed.progress.hold(ranges)
+// Hold makes held and warm the ranges to cache, beside those that always are. It
+// returns at once. Each range that is new to it is read afresh, even if it is
+// cached. One that goes from warm to held is proved to be current instead.
+func (i *Informer) Hold(held, warm hashrange.Set) {
+	i.feed.progress.hold(held, warm)
 }
 
 // Retry cuts a back-off short, because the server is known to be back.
@@ -140,6 +144,7 @@ func (i *Informer) Retry() {
 func (i *Informer) Status() Status {
 	s := i.feed.progress.status()
 	s.Name, s.Started, s.Filtering = i.feed.cfg.Name, i.started.Load(), i.feed.source.mode()
+	s.Bytes = i.feed.ledger.bytes.Load()
 	return s
 }
 
@@ -221,7 +226,7 @@ func (i *Informer) AddEventHandlerWithOptions(h cache.ResourceEventHandler, opts
 // SetTransform implements cache.SharedInformer.
 func (i *Informer) SetTransform(transform cache.TransformFunc) error {
 	transform = i.indexer.remote.share(transform)
-	err := i.SharedIndexInformer.SetTransform(skipMarkers(transform))
+	err := i.SharedIndexInformer.SetTransform(weighing(i.feed.ledger, transform))
 	if err == nil {
 		i.indexer.remote.transform.Store(&transform)
 	}

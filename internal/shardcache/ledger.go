@@ -7,11 +7,13 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/table"
 )
 
 // ledger is what the cache will hold once it has taken in the events sent so
@@ -21,11 +23,13 @@ type ledger struct {
 	mu      sync.Mutex
 	entries map[types.NamespacedName]entry
 	// counts are kept as objects come and go, so that reporting the load does
-	// not walk the entries. Their key is a hash shifted right by binShift.
-	counts   map[uint64]Count
-	binShift uint
+	// not walk the entries. Their keys are the shard key's bins.
+	counts map[uint64]Count
+	key    hashrange.Key
 	// counted are the hashes that count. An object counts once for each that it has.
 	counted hashrange.Set
+	// bytes is the sum over the entries.
+	bytes atomic.Int64
 }
 
 type entry struct {
@@ -35,26 +39,20 @@ type entry struct {
 	read uint32
 	// barriers counts those that had been passed when its last event was sent.
 	barriers uint32
+	// bytes is set by weigh, once the object has passed the transform.
+	bytes int64
 }
 
-// Count is a number of cached objects. Under the namespace key they are a
+// Count is the load of some cached objects. Under the namespace key they are a
 // namespace. Under the others their hashes are close, and none is below Hash.
 type Count struct {
-	Hash      uint64
-	Objects   int
+	Hash uint64
+	table.Load
 	Namespace string
 }
 
-// bins is how many Counts those other keys have at most, as a power of two. One is
-// then under a two-hundredth of a share among 64 replicas.
-const bins = 14
-
 func newLedger(key hashrange.Key) *ledger {
-	l := &ledger{entries: map[types.NamespacedName]entry{}, counts: map[uint64]Count{}, counted: hashrange.All()}
-	if key != hashrange.Namespace {
-		l.binShift = 64 - bins
-	}
-	return l
+	return &ledger{entries: map[types.NamespacedName]entry{}, counts: map[uint64]Count{}, counted: hashrange.All(), key: key}
 }
 
 func keyOf(obj metav1.Object) types.NamespacedName {
@@ -72,25 +70,51 @@ func (l *ledger) put(key types.NamespacedName, e entry) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	old, was := l.entries[key]
+	e.bytes = old.bytes
 	if l.entries[key] = e; was && old.Place == e.Place {
 		return
 	} else if was {
-		l.count(key, old.Place, -1)
+		l.count(key, old.Place, table.Load{}.Minus(old.load()))
 	}
-	l.count(key, e.Place, 1)
+	l.count(key, e.Place, e.load())
 }
 
-func (l *ledger) count(key types.NamespacedName, place hashrange.Place, objects int) {
+// overhead is what an object takes in the ledger, the store and its index. It is
+// even, as are weights, so that both can be shared between two hashes.
+const overhead = 400
+
+// weigh notes the size of an object, unless that has gone again.
+func (l *ledger) weigh(key types.NamespacedName, bytes int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if e, ok := l.entries[key]; ok && e.bytes != bytes+overhead {
+		change := bytes + overhead - e.bytes
+		e.bytes += change
+		l.entries[key] = e
+		l.bytes.Add(change)
+		l.count(key, e.Place, table.Load{Bytes: change})
+	}
+}
+
+func (e entry) load() table.Load {
+	return table.Load{Objects: 1, Bytes: e.bytes}
+}
+
+// count adds change at each hash of place. They share its bytes, since the object is cached once.
+func (l *ledger) count(key types.NamespacedName, place hashrange.Place, change table.Load) {
+	if place.Hash != place.Also && l.counted.Has(place.Hash) && l.counted.Has(place.Also) {
+		change.Bytes /= 2
+	}
 	for hash := range place.Hashes {
 		if !l.counted.Has(hash) {
 			continue
 		}
-		bin := hash >> l.binShift
+		bin := l.key.Bin(hash)
 		c, ok := l.counts[bin]
 		if !ok || hash < c.Hash {
 			c.Hash, c.Namespace = hash, key.Namespace
 		}
-		if c.Objects += objects; c.Objects > 0 {
+		if c.Load = c.Plus(change); c.Objects > 0 {
 			l.counts[bin] = c
 		} else {
 			delete(l.counts, bin)
@@ -104,7 +128,8 @@ func (l *ledger) remove(key types.NamespacedName) entry {
 	defer l.mu.Unlock()
 	e := l.entries[key]
 	delete(l.entries, key)
-	l.count(key, e.Place, -1)
+	l.bytes.Add(-e.bytes)
+	l.count(key, e.Place, table.Load{}.Minus(e.load()))
 	return e
 }
 
@@ -118,10 +143,11 @@ func (l *ledger) keep(ranges, lost hashrange.Set) (removed, disowned []types.Nam
 	for key, e := range l.entries {
 		if !e.In(ranges) {
 			delete(l.entries, key)
+			l.bytes.Add(-e.bytes)
 			removed = append(removed, key)
 			continue
 		}
-		if l.count(key, e.Place, 1); lost.Has(e.Hash) {
+		if l.count(key, e.Place, e.load()); lost.Has(e.Hash) {
 			disowned = append(disowned, key)
 		}
 	}
@@ -138,7 +164,7 @@ func (l *ledger) countOnly(ranges hashrange.Set) {
 	l.counted = ranges
 	clear(l.counts)
 	for key, e := range l.entries {
-		l.count(key, e.Place, 1)
+		l.count(key, e.Place, e.load())
 	}
 }
 

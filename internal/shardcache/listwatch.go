@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/knshard/knshard/internal/hashrange"
 )
 
 // This file is the feed as the Reflector sees it. The Reflector calls List
@@ -38,7 +40,7 @@ func (f *feed) ListWithContext(ctx context.Context, _ metav1.ListOptions) (runti
 	}
 	var items []runtime.Object
 	var err error
-	list.ResourceVersion, err = f.source.read(ctx, ranges, func(page []runtime.Object) {
+	list.ResourceVersion, err = f.source.read(ctx, ranges, func(page []runtime.Object) hashrange.Set {
 		for _, item := range page {
 			obj := item.(metav1.Object)
 			wanted := f.cfg.Place(obj).In(ranges)
@@ -51,6 +53,7 @@ func (f *feed) ListWithContext(ctx context.Context, _ metav1.ListOptions) (runti
 				d.put(d.digest(keyOf(obj)), r)
 			}
 		}
+		return ranges
 	})
 	if err != nil {
 		if f.directory != nil {

@@ -7,6 +7,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/knshard/knshard/internal/memory"
 )
 
 // marker is the object of an event that the feed makes up. As a Deleted event
@@ -42,14 +44,19 @@ func (h unmarked) OnDelete(obj any) {
 	}
 }
 
-func skipMarkers(transform cache.TransformFunc) cache.TransformFunc {
-	if transform == nil {
-		return nil
-	}
-	return func(obj any) (any, error) {
+// weighing returns the transform that the stock informer gets. It hides markers
+// from the adopter's, which may be nil, and weighs what that leaves of each object.
+func weighing(l *ledger, transform cache.TransformFunc) cache.TransformFunc {
+	return func(obj any) (_ any, err error) {
 		if _, ok := obj.(*marker); ok {
 			return obj, nil
 		}
-		return transform(obj)
+		if transform != nil {
+			obj, err = transform(obj)
+		}
+		if o, ok := obj.(metav1.Object); ok && err == nil {
+			l.weigh(keyOf(o), memory.Weigh(obj))
+		}
+		return obj, err
 	}
 }

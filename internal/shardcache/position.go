@@ -68,6 +68,12 @@ func (p *position) newest() string {
 	return newest
 }
 
+// reached reports whether a is known to be b or later.
+func reached(a, b string) bool {
+	order, err := resourceversion.CompareResourceVersion(a, b)
+	return err == nil && order >= 0
+}
+
 // older is false of versions that cannot be compared.
 func older(a, b string) bool {
 	order, err := resourceversion.CompareResourceVersion(a, b)

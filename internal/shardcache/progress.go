@@ -19,9 +19,13 @@ type Status struct {
 	Name string
 	// Started is set once the Informer runs. One that is never run never syncs.
 	Started bool
-	// Synced is the part of the held ranges that is in the cache, from a read
-	// that began after Hold was given it.
+	// Synced is the part of the held ranges that is in the cache, and is at least
+	// as new there as the server was at some time after Hold was given it.
 	Synced hashrange.Set
+	// Warm is the part of the warm ranges that is in the cache.
+	Warm hashrange.Set
+	// Bytes estimates the memory that the cache takes.
+	Bytes int64
 	// FailingSince is when the cache stopped following the server, if an attempt
 	// to catch up has failed since. Otherwise it is zero.
 	FailingSince time.Time
@@ -47,9 +51,11 @@ type progress struct {
 	undecodable atomic.Pointer[Undecodable]
 
 	mu           sync.Mutex
-	held         hashrange.Set
-	unread       hashrange.Set // held, and no read has begun since
-	synced       hashrange.Set // held, and read since
+	held, warm   hashrange.Set
+	unread       hashrange.Set // held or warm, and no read has begun since
+	read         hashrange.Set // held or warm, and read since
+	doubted      hashrange.Set // held, but their read began before that
+	unasked      hashrange.Set // doubted, and no proof has begun since
 	lost         hashrange.Set // evicted at lostAt, or just before
 	lostAt       time.Time
 	failingSince time.Time
@@ -63,18 +69,47 @@ func newProgress(always hashrange.Set) *progress {
 	return p
 }
 
-func (p *progress) hold(ranges hashrange.Set) {
+func (p *progress) hold(held, warm hashrange.Set) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if ranges.Equal(p.held) {
+	if warm = warm.Minus(held); held.Equal(p.held) && warm.Equal(p.warm) {
 		return
 	}
-	gained := ranges.Minus(p.held)
-	p.held, p.unread, p.synced = ranges, p.unread.Intersect(ranges).Union(gained), p.synced.Intersect(ranges)
-	p.forgetError()
-	if !gained.Empty() {
+	all, won := held.Union(warm), held.Minus(p.held)
+	p.unread, p.read = p.unread.Intersect(all).Union(all.Minus(p.held).Minus(p.warm)), p.read.Intersect(all)
+	early := won.Minus(p.unread)
+	p.doubted, p.unasked = p.doubted.Intersect(held).Union(early), p.unasked.Intersect(held).Union(early)
+	if !won.Empty() || !warm.Minus(p.warm).Empty() {
 		p.hurry.Store(true)
 	}
+	p.held, p.warm = held, warm
+	p.forgetError()
+	p.changed.Raise()
+}
+
+// beginProof hands over those of ranges that are waiting for a proof.
+func (p *progress) beginProof(ranges hashrange.Set) hashrange.Set {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	ranges = ranges.Intersect(p.unasked)
+	p.unasked = p.unasked.Minus(ranges)
+	return ranges
+}
+
+// proven ends a proof. Ranges that were lost and won again meanwhile need another.
+func (p *progress) proven(ranges hashrange.Set) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.doubted = p.doubted.Minus(ranges.Minus(p.unasked))
+}
+
+// readAgain has a read take the place of a proof.
+func (p *progress) readAgain(ranges hashrange.Set) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	ranges = ranges.Intersect(p.doubted)
+	p.unread, p.read = p.unread.Union(ranges), p.read.Minus(ranges)
+	p.doubted, p.unasked = p.doubted.Minus(ranges), p.unasked.Minus(ranges)
 	p.changed.Raise()
 }
 
@@ -87,8 +122,11 @@ func (p *progress) forgetError() {
 func (p *progress) status() Status {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	s := Status{Synced: p.synced, FailingSince: p.failingSince, Undecodable: *p.undecodable.Load()}
-	if !p.synced.Equal(p.held) || !p.failingSince.IsZero() {
+	s := Status{
+		Synced: p.read.Intersect(p.held).Minus(p.doubted), Warm: p.read.Intersect(p.warm),
+		FailingSince: p.failingSince, Undecodable: *p.undecodable.Load(),
+	}
+	if !s.Synced.Equal(p.held) || !s.Warm.Equal(p.warm) || !p.failingSince.IsZero() {
 		s.Err = p.err
 	}
 	return s
@@ -102,7 +140,7 @@ func (p *progress) wanted(beginRead bool) (wanted, unread hashrange.Set) {
 	if beginRead {
 		unread, p.unread = p.unread, nil
 	}
-	return p.held.Union(p.always), unread
+	return p.held.Union(p.warm).Union(p.always), unread
 }
 
 // filled records that ranges are in the cache and watched.
@@ -111,7 +149,7 @@ func (p *progress) filled(ranges hashrange.Set) {
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.synced = p.synced.Union(ranges.Intersect(p.held).Minus(p.unread))
+	p.read = p.read.Union(ranges.Intersect(p.held.Union(p.warm)).Minus(p.unread))
 	p.forgetError()
 }
 
@@ -134,11 +172,11 @@ func (p *progress) justLost() hashrange.Set {
 }
 
 // moving returns the ranges in which a lookup may fail with nobody at fault:
-// those that are held, and those that were a moment ago.
+// those that are held or warm, and those that were a moment ago.
 func (p *progress) moving() (held, justLost hashrange.Set) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.held, p.justLost()
+	return p.held.Union(p.warm), p.justLost()
 }
 
 // setFailure records the latest error, and Status.FailingSince.

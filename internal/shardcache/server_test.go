@@ -163,7 +163,7 @@ func only(values ...string) (ranges hashrange.Set) {
 }
 
 func (f *fixture) hold(values ...string) {
-	f.Hold(only(values...))
+	f.Hold(only(values...), nil)
 	synctest.Wait()
 }
 

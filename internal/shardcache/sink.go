@@ -40,6 +40,8 @@ type sink struct {
 	reads, barriers uint32
 	// version goes on markers: the informer reports the last event's as its own.
 	version string
+	// noted is the ledger's size when Changed was last called for that, or its lowest since.
+	noted int64
 }
 
 func (s *sink) send(ctx context.Context, event watch.Event) {
@@ -77,12 +79,22 @@ func (s *sink) apply(ctx context.Context, event watch.Event, obj metav1.Object, 
 			}
 		}
 		s.send(ctx, event)
+		s.noteGrowth()
 	case cached:
 		s.forget(key)
 		s.send(ctx, event)
 	}
 	if e, was := s.undecodable[key]; was && s.sameObject(e, place) {
 		s.dropUndecodable(ctx, key)
+	}
+}
+
+// noteGrowth lets the cache be stopped before it is more than a page over the memory limit.
+func (s *sink) noteGrowth() {
+	bytes := s.ledger.bytes.Load()
+	if s.noted = min(s.noted, bytes); s.cfg.PageBytes > 0 && bytes-s.noted > s.cfg.PageBytes/4 {
+		s.noted = bytes
+		s.cfg.Changed()
 	}
 }
 

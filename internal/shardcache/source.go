@@ -59,8 +59,8 @@ func newSource(cfg *Config, changed wake.Signal) *source {
 }
 
 // read lists ranges consistently, and returns the list's version. It holds one
-// page of unwanted objects at a time.
-func (s *source) read(ctx context.Context, ranges hashrange.Set, deliver func([]runtime.Object)) (string, error) {
+// page of unwanted objects at a time. deliver returns the ranges that are still wanted.
+func (s *source) read(ctx context.Context, ranges hashrange.Set, deliver func([]runtime.Object) hashrange.Set) (string, error) {
 	if names := s.wantNames(); names != nil && s.method(ranges).excludes {
 		select {
 		case <-names:
@@ -69,14 +69,14 @@ func (s *source) read(ctx context.Context, ranges hashrange.Set, deliver func([]
 	}
 	// A continue token does not bind the selector, so each page can have its own.
 	var sent scope
-	pager := paging.Pager{MaxPage: maxPage, Unpaged: s.unpaged.Load(), List: func(request context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+	pager := paging.Pager{MaxPage: maxPage, MaxBytes: s.cfg.PageBytes, Unpaged: s.unpaged.Load(), List: func(request context.Context, opts metav1.ListOptions) (runtime.Object, error) {
 		for {
 			sent = s.scope(listing, ranges)
 			page, err := s.list(request, sent.request(opts))
 			if err == nil {
 				s.acquit(listing)
 			}
-			if err == nil || unreadable(err) || !s.blame(ctx, listing, sent, err) || request.Err() != nil {
+			if err == nil || unreadable(err) || paging.TooLarge(err) || !s.blame(ctx, listing, sent, err) || request.Err() != nil {
 				return page, err
 			}
 		}
@@ -101,7 +101,10 @@ func (s *source) read(ctx context.Context, ranges hashrange.Set, deliver func([]
 			}
 			return nil
 		})
-		deliver(kept)
+		// A continue token does bind the path.
+		if left := deliver(kept); !left.Empty() && s.method(left).namespace == "" {
+			ranges = left
+		}
 		return wanted, err
 	})
 	if s.chooser != nil {
@@ -133,7 +136,7 @@ func (s *source) list(ctx context.Context, r Request) (runtime.Object, error) {
 func unreadable(err error) bool {
 	_, refused := errors.AsType[*apierrors.StatusError](err)
 	_, undelivered := errors.AsType[*url.Error](err)
-	return err != nil && !refused && !undelivered
+	return err != nil && !refused && !undelivered && !paging.TooLarge(err)
 }
 
 // version returns the version of a consistent list, in one namespace or in all.

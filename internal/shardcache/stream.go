@@ -46,6 +46,8 @@ type stream struct {
 	events <-chan watch.Event
 	// heard is set by its first event.
 	heard bool
+	// proof is the one that it was opened for, if any.
+	proof *proof
 	// wasted counts the events that were dropped since its exclusions were last
 	// reviewed, and settled is when they first may be.
 	wasted  int
@@ -65,12 +67,15 @@ type opening struct {
 func (f *feed) openStream(ctx context.Context) {
 	s := &stream{ranges: f.position.ranges, sent: f.source.scope(watching, f.position.ranges), began: time.Now(), opened: make(chan opening, 1)}
 	behind, resume, newest := f.behind(), f.position.resume, f.position.newest()
-	if s.length = wait.Jitter(longWatch, 0.25).Truncate(time.Second); behind {
+	if f.proving() {
+		s.proof = f.proof
+	}
+	if s.length = wait.Jitter(longWatch, 0.25).Truncate(time.Second); behind || s.proof != nil {
 		s.length = shortWatch
 	}
 	// Some proxies hold the headers back until the first event. That is no fault
 	// while the cache is known to be current, and no key waits for this watch.
-	if behind || !f.unannounced.Empty() {
+	if behind || s.proof != nil || !f.unannounced.Empty() {
 		s.overdue = time.NewTimer(watchPatience)
 	} else {
 		s.overdue = time.NewTimer(s.length + watchPatience)

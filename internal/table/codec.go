@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -122,19 +123,37 @@ func DecodeReport(text string) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, s := range r.Synced {
-		if s.First > s.Last {
-			return nil, errors.New("a synced range ends before it starts")
-		}
-	}
-	counts := []int{r.Largest, r.Smallest}
-	for _, s := range r.Load {
-		counts = append(counts, s.Objects)
-	}
-	for _, n := range counts {
-		if n < 0 || n > math.MaxInt32 {
-			return nil, fmt.Errorf("%d is not a number of objects", n)
-		}
+	if err := r.validate(); err != nil {
+		return nil, err
 	}
 	return &r, nil
+}
+
+// maxAmount keeps sums of bytes, and of work, far from overflowing.
+const maxAmount = 1 << 48
+
+func (r *Report) validate() error {
+	spans := slices.Concat(r.Synced, r.Warm, r.Memory.Parked)
+	loads := []Load{
+		{Objects: r.Largest}, {Objects: r.Smallest}, r.Heaviest, r.Lightest, {Work: r.WorkNoise},
+		{Bytes: r.Memory.Capacity}, {Bytes: r.Memory.Room}, {Bytes: r.Memory.Waiting}, {Bytes: r.Memory.Oversize},
+	}
+	for _, o := range r.Offers {
+		spans, loads = append(spans, o.Ranges...), append(loads, o.Load)
+	}
+	for _, s := range slices.Concat(r.Load, r.Memory.Seen) {
+		loads = append(loads, s.Load)
+	}
+	if slices.ContainsFunc(spans, func(s Span) bool { return s.First > s.Last }) {
+		return errors.New("a range ends before it starts")
+	}
+	for _, l := range loads {
+		if l.Objects < 0 || l.Objects > math.MaxInt32 {
+			return fmt.Errorf("%d is not a number of objects", l.Objects)
+		}
+		if min(l.Bytes, l.Work) < 0 || max(l.Bytes, l.Work) > maxAmount {
+			return fmt.Errorf("%d bytes and %d of work are not a load", l.Bytes, l.Work)
+		}
+	}
+	return nil
 }

@@ -11,8 +11,19 @@ import (
 	"github.com/knshard/knshard/internal/ownership"
 )
 
+// Revision is that of this release's reports. A replica that states it weighs
+// its load in bytes and work, and warms the ranges that it is offered.
+const Revision = 1
+
 // Report is what a replica publishes in its bucket Lease.
 type Report struct {
+	// Revision is 0 from the first release.
+	Revision int `json:"revision,omitempty"`
+	// PodUID is the same for the buckets of one pod, however often its container restarts.
+	PodUID types.UID `json:"podUID,omitempty"`
+	// Restarted is set if the process found a bucket of an earlier one in its pod.
+	Restarted bool `json:"restarted,omitempty"`
+
 	// FirstTable is the UID of the first table that the process saw. It tells
 	// newcomers that an install is not a first one.
 	FirstTable types.UID `json:"firstTable,omitempty"`
@@ -28,6 +39,20 @@ type Report struct {
 	Largest          int    `json:"largest,omitempty"`
 	LargestNamespace string `json:"largestNamespace,omitempty"`
 	Smallest         int    `json:"smallest,omitempty"`
+	// Heaviest and Lightest are the same in bytes and in work.
+	Heaviest Load `json:"heaviest,omitzero"`
+	Lightest Load `json:"lightest,omitzero"`
+	// WorkNoise is the standard error of its work. That is large if it has a few long reconciles.
+	WorkNoise int64 `json:"workNoise,omitempty"`
+	// Stuck is set for a while after it was the replica's turn to level the load, and it found nothing to give.
+	Stuck bool `json:"stuck,omitempty"`
+
+	// Offers are the rows that it is about to give away, and still admits.
+	Offers []Offer `json:"offers,omitempty"`
+	// Warm are the ranges that it was offered and has read.
+	Warm []Span `json:"warm,omitempty"`
+	// Memory is zero from a replica with no limit.
+	Memory Memory `json:"memory,omitzero"`
 
 	// Controllers has a digest of each controller's name, sorted. It tells
 	// another program under the same component name from another release.
@@ -62,10 +87,56 @@ type Span struct {
 	Last  Hash `json:"last"`
 }
 
-// Slice counts the objects from Start up to the next slice or the end of the row.
+// Worker is the Work of one worker that is never idle.
+const Worker = 1_000_000
+
+// Load is what some hashes cost a replica.
+type Load struct {
+	Objects int `json:"objects,omitempty"`
+	// Bytes estimates the memory that the objects take in the caches.
+	Bytes int64 `json:"bytes,omitempty"`
+	// Work is the time spent in reconciles, in microseconds for each second.
+	Work int64 `json:"work,omitempty"`
+}
+
+// Plus returns the sums.
+func (l Load) Plus(m Load) Load {
+	return Load{l.Objects + m.Objects, l.Bytes + m.Bytes, l.Work + m.Work}
+}
+
+// Minus returns the differences.
+func (l Load) Minus(m Load) Load {
+	return Load{l.Objects - m.Objects, l.Bytes - m.Bytes, l.Work - m.Work}
+}
+
+// Slice is the load from Start up to the next slice or the end of the row.
 type Slice struct {
-	Start   Hash `json:"start"`
-	Objects int  `json:"objects"`
+	Start Hash `json:"start"`
+	Load
+}
+
+// Offer asks a bucket to read ranges before it is given them.
+type Offer struct {
+	To     types.UID `json:"to"`
+	Ranges []Span    `json:"ranges"`
+	Load   Load      `json:"load"`
+	// Busy has the keys there that were reconciled last, which are to go first.
+	Busy KeyDigests `json:"busy,omitempty"`
+}
+
+// Memory is how a replica stands with its memory limit. The figures are in bytes.
+type Memory struct {
+	// Capacity is how much of the limit its rows may take, and Room how much more it would take on.
+	Capacity int64 `json:"capacity"`
+	Room     int64 `json:"room"`
+	// Parked are the rows, and the ranges that it was offered, which do not fit.
+	Parked []Span `json:"parked,omitempty"`
+	// Seen is the load that is known to be in the parked rows. There may be more.
+	Seen []Slice `json:"seen,omitempty"`
+	// Waiting estimates all that is in them.
+	Waiting int64 `json:"waiting,omitempty"`
+	// Oversize is the part of that in hashes which alone are too much for its capacity.
+	Oversize int64 `json:"oversize,omitempty"`
 }
 
 // Spans returns ranges as a Report stores them.
@@ -77,19 +148,29 @@ func Spans(ranges hashrange.Set) []Span {
 	return spans
 }
 
-// SyncedRanges returns Synced as a set.
-func (r *Report) SyncedRanges() hashrange.Set {
-	ranges := make([]hashrange.Range, len(r.Synced))
-	for i, s := range r.Synced {
+// Ranges undoes Spans.
+func Ranges(spans []Span) hashrange.Set {
+	ranges := make([]hashrange.Range, len(spans))
+	for i, s := range spans {
 		ranges[i] = hashrange.Range{First: uint64(s.First), Last: uint64(s.Last)}
 	}
 	return hashrange.NewSet(ranges...)
 }
 
-// Objects returns the replica's load.
-func (r *Report) Objects() (n int) {
-	for _, s := range r.Load {
-		n += s.Objects
+// SyncedRanges returns Synced as a set.
+func (r *Report) SyncedRanges() hashrange.Set {
+	return Ranges(r.Synced)
+}
+
+// Total returns the load of the slices together.
+func Total(slices []Slice) (total Load) {
+	for _, s := range slices {
+		total = total.Plus(s.Load)
 	}
-	return n
+	return total
+}
+
+// Objects returns the number of objects in the replica's synced rows.
+func (r *Report) Objects() int {
+	return Total(r.Load).Objects
 }

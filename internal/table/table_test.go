@@ -66,7 +66,7 @@ func TestVersion1Bucket(t *testing.T) {
 	want := &Report{
 		FirstTable: "5e0c9f4a-2b1d-4e6f-9a3c-7d8e9f0a1b2c", Epoch: 7,
 		Synced:  []Span{{0, 0xefdbf17e9379be1f}},
-		Load:    []Slice{{0x10, 30}, {0xefd8000000000000, 12}},
+		Load:    []Slice{{0x10, Load{Objects: 30}}, {0xefd8000000000000, Load{Objects: 12}}},
 		Largest: 25, LargestNamespace: "tenant-042", Smallest: 1,
 		Leaving: true, BackingOff: true, Waiting: true, Fallback: true,
 	}
@@ -121,7 +121,8 @@ func TestDecodeNamesTheFault(t *testing.T) {
 			t.Errorf("Decode(%s) error = %v, want %q", text, err, want)
 		}
 	}
-	for _, text := range []string{"{", `{"version":1,"largest":-1}`, `{"version":1,"synced":[{"first":"0x2","last":"0x1"}]}`} {
+	for _, text := range []string{"{", `{"version":1,"largest":-1}`, `{"version":1,"synced":[{"first":"0x2","last":"0x1"}]}`,
+		`{"version":1,"offers":[{"ranges":[{"first":"0x2","last":"0x1"}]}]}`, `{"version":1,"load":[{"bytes":-1}]}`, `{"version":1,"memory":{"room":9223372036854775807}}`} {
 		if _, err := DecodeReport(text); err == nil {
 			t.Errorf("DecodeReport(%s) found nothing wrong", text)
 		}
@@ -170,4 +171,21 @@ func FuzzDecode(f *testing.F) {
 			t.Fatalf("rows leave a hole in %s", text)
 		}
 	})
+}
+
+func TestShortage(t *testing.T) {
+	full := func(waiting, oversize int64) *Report {
+		return &Report{Synced: []Span{{}}, Memory: Memory{Capacity: 100, Waiting: waiting, Oversize: oversize}}
+	}
+	for want, reports := range map[Shortage][]*Report{
+		{}:                                       {full(0, 0), {}},
+		{Bytes: 91, Replicas: 2}:                 {full(90, 0), full(1, 0)},
+		{Bytes: 500, Oversize: 500}:              {full(500, 500)},
+		{Bytes: 550, Oversize: 500, Replicas: 1}: {full(550, 500)},
+		{Bytes: 180, Replicas: 1}:                {full(180, 0), {Memory: Memory{Capacity: 100, Room: 90}}},
+	} {
+		if got := ShortageOf(reports); got != want {
+			t.Errorf("ShortageOf() = %+v, want %+v", got, want)
+		}
+	}
 }

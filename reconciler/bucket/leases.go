@@ -15,6 +15,7 @@ import (
 	"github.com/knshard/knshard/internal/adapter"
 	"github.com/knshard/knshard/internal/adapter/controllers"
 	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/memory"
 )
 
 // Option changes what WithLeases does.
@@ -24,6 +25,7 @@ type options struct {
 	// sharded has the types that were named for each shard key.
 	sharded    map[hashrange.Key][]runtime.Object
 	drainLimit time.Duration
+	unlimited  bool
 }
 
 // ByOwner divides the types of objs so that children follow their owners, and
@@ -54,13 +56,28 @@ func by(key hashrange.Key, objs []runtime.Object) Option {
 
 // WithDrainLimit sets how long a handover waits for running reconciles before
 // it cancels them. The default is 20 s. Keep the pod's grace period 10 s longer.
+//
+// A replica that is stopped spends the part of this time that its reconciles do
+// not need on working, while the others read its share. Raise the limit if
+// reading a share takes longer.
 func WithDrainLimit(limit time.Duration) Option {
 	return func(o *options) { o.drainLimit = limit }
 }
 
+// WithoutMemoryLimit makes a replica cache whatever it is given, and leaves the
+// garbage collector's settings alone.
+//
+// By default a replica keeps within the lower of GOMEMLIMIT and its container's
+// memory limit. Keys whose objects fit in no replica then wait, and the log says
+// how many more replicas they need.
+func WithoutMemoryLimit() Option {
+	return func(o *options) { o.unlimited = true }
+}
+
 // WithLeases turns lease mode on, in place of stock leader election. Pass the
 // component that sharedmain gets, and wrap the constructors in Controllers.
-// Timing comes from config-leader-election.
+// Timing comes from config-leader-election. If POD_UID is set from the field
+// metadata.uid, a container that restarts takes its keys back at once.
 //
 // When ctx is done the replica drains and hands its rows over, and only then is
 // the returned context done. Unless ctx has a readiness handler, the returned
@@ -74,6 +91,9 @@ func WithLeases(ctx context.Context, component string, opts ...Option) context.C
 	mode := &adapter.Mode{Key: hashrange.Namespace, Leased: true}
 	for key, objs := range o.sharded {
 		mode.Key, mode.Named = key, adapter.Types{}.With(objs...)
+	}
+	if !o.unlimited {
+		mode.MemoryLimit = memory.Enforce()
 	}
 	ctx, err := controllers.WithLeases(ctx, component, mode, o.drainLimit)
 	adapter.Must(ctx, err)

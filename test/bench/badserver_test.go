@@ -92,7 +92,7 @@ func badServer(b *testing.B, guards int) {
 		for _, variant := range []string{stock, leases} {
 			group := groups[[2]string{variant, fault}]
 			f[variant+"-idle-%"] = 100 * rig.IdleShare(keys, began, began.Add(window), group...)
-			f[variant+"-longest-pause-s"] = rig.LongestPause(began, group...).Seconds()
+			f[variant+"-longest-pause-s"] = rig.LongestPause(keys, began, began.Add(window), group...).Seconds()
 		}
 		bed.CheckSafety(groups[[2]string{leases, fault}]...)
 		publish(b, fmt.Sprintf("guards=%d/fault=%s", guards, fault), f, figures{"leases-idle-%": f["stock-idle-%"] + 1})

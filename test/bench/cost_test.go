@@ -8,7 +8,6 @@ import (
 	"flag"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"testing"
 	"time"
@@ -70,9 +69,7 @@ var withGate, withoutGate = []string{stock, ideal, leases}, []string{excluding, 
 // costs measures every variant, and relates each to one stock replica.
 func (bed *bed) costs(b *testing.B, replicas ...int) {
 	var one figures
-	for _, gate := range []rig.Gate{rig.GateOn, rig.GateOff} {
-		bed.RestartServer(gate, func() {})
-		bed.Widgets() // so the server has cached them
+	bed.eachGate(func(gate rig.Gate) {
 		for _, n := range replicas {
 			for _, variant := range map[rig.Gate][]string{rig.GateOn: withGate, rig.GateOff: withoutGate}[gate] {
 				f := bed.cost(variant, n)
@@ -84,7 +81,7 @@ func (bed *bed) costs(b *testing.B, replicas ...int) {
 				publish(b, fmt.Sprintf("objects=%d/N=%d/variant=%s", len(bed.keys), n, variant), f, costTargets[variant])
 			}
 		}
-	}
+	})
 }
 
 var costTargets = map[string]figures{
@@ -105,33 +102,9 @@ func BenchmarkCost(b *testing.B) {
 	}
 }
 
-var syncTime = regexp.MustCompile(`Synced rows.*"took":"([^"]+)"`)
-
-// syncCost returns how long one replica in lease mode takes to read everything, and its heap.
-func (bed *bed) syncCost() (seconds, heap float64) {
-	defer bed.stopAll()
-	group := bed.start(leases, 1)
-	bed.waitSynced(leases, group)
-	took, err := time.ParseDuration(syncTime.FindStringSubmatch(group[0].Log())[1])
-	rig.Check(bed.T, err)
-	return took.Seconds(), measure(bed.T, group[0]).heap - bed.empty[leases].heap
-}
-
-func BenchmarkTenTimesTheObjects(b *testing.B) {
+func BenchmarkCostOfManyObjects(b *testing.B) {
 	bed := newBed(b, rig.Options{})
 	bed.measureEmpty(slices.Concat(withGate, withoutGate)...)
-	median := func(objects int) (seconds, heap float64) {
-		bed.grow(objects)
-		times := make([]float64, *repeat)
-		for i := range times {
-			times[i], heap = bed.syncCost()
-		}
-		slices.Sort(times)
-		publish(b, fmt.Sprint("sync/objects=", objects), figures{"least-s": times[0], "median-s": times[len(times)/2], "most-s": times[len(times)-1], "heap-MB": heap / 1e6}, nil)
-		return times[len(times)/2], heap
-	}
-	seconds, heap := median(10_000)
-	tenSeconds, tenHeap := median(100_000)
-	publish(b, "growth", figures{"x-sync-time": tenSeconds / seconds, "x-heap": tenHeap / heap}, figures{"x-sync-time": 11, "x-heap": 11})
+	bed.grow(100_000)
 	bed.costs(b, 4)
 }

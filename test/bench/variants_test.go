@@ -20,7 +20,6 @@ import (
 	"github.com/knshard/knshard/internal/balance"
 	"github.com/knshard/knshard/internal/hashrange"
 	"github.com/knshard/knshard/test/internal/rig"
-	samplev1 "github.com/knshard/knshard/test/sample/apis/sample/v1"
 	"github.com/knshard/knshard/test/sample/stats"
 )
 
@@ -54,6 +53,8 @@ const churnRate = 150
 type bed struct {
 	*rig.Cluster
 	namespaces, keys []string
+	// payload is the size of the Widgets that grow adds, less some 500 bytes.
+	payload int
 	// empty has each variant's figures with no Widget.
 	empty   map[string]footprint
 	started int
@@ -68,11 +69,28 @@ type footprint struct {
 }
 
 func newBed(b *testing.B, opts rig.Options) *bed {
-	bed := &bed{Cluster: rig.Start(b, opts), namespaces: rig.Tenants(200), empty: map[string]footprint{}}
+	bed := &bed{Cluster: rig.Start(b, opts), namespaces: rig.Tenants(200), payload: 3500, empty: map[string]footprint{}}
 	bed.noRight = bed.WithoutNamespaces()
 	turn := 0
 	bed.next = func() int { turn++; return turn }
 	return bed
+}
+
+// eachGate restarts the server with the gate on, and then off.
+func (bed *bed) eachGate(do func(gate rig.Gate)) {
+	for _, gate := range []rig.Gate{rig.GateOn, rig.GateOff} {
+		bed.RestartServer(gate, func() {})
+		bed.Widgets() // so the server has cached them
+		do(gate)
+		bed.stopAll()
+	}
+}
+
+// bothGates runs a benchmark on a new cluster with the gate on, and then on one with it off.
+func bothGates(b *testing.B, run func(*testing.B, *bed)) {
+	for _, gate := range []rig.Gate{rig.GateOn, rig.GateOff} {
+		b.Run(string(gate), func(b *testing.B) { run(b, newBed(b, rig.Options{Gate: gate})) })
+	}
 }
 
 // measureEmpty must come before grow.
@@ -92,7 +110,7 @@ func (bed *bed) measureEmpty(variants ...string) {
 
 // grow adds Widgets until there are that many.
 func (bed *bed) grow(objects int) {
-	spec, had := samplev1.WidgetSpec{Payload: strings.Repeat("x", 3500)}, len(bed.keys)
+	spec, had := rig.Sized(bed.payload), len(bed.keys)
 	bed.CreateNamespaces(bed.namespaces...)
 	for i := had; i < objects; i++ {
 		bed.keys = append(bed.keys, fmt.Sprintf("%s/w%d", bed.namespaces[i%len(bed.namespaces)], i))

@@ -217,7 +217,7 @@ func forbidLists(s *scene) time.Duration {
 	if !strings.Contains(broken.Log(), "not today") || len(rig.Runs(broken)) > 0 {
 		s.T.Fatalf("it must say why, and admit nothing")
 	}
-	took := rig.LongestPause(began, s.Replicas...)
+	took := rig.LongestPause(s.keys, began, time.Now(), s.Replicas...)
 	proxy.Set(nil)
 	return took
 }
@@ -260,9 +260,7 @@ func BenchmarkHandoverPause(b *testing.B) {
 	for _, gate := range []rig.Gate{rig.GateOn, rig.GateOff} {
 		b.Run(string(gate), func(b *testing.B) {
 			c := rig.Start(b, rig.Options{Gate: gate})
-			spec := rig.Busy
-			spec.Work.Duration, spec.Every.Duration = 200*time.Millisecond, time.Millisecond
-			keys := c.Populate(rig.Tenants(100), 10, spec)
+			keys := c.Populate(rig.Tenants(100), 10, rig.Tireless)
 			c.Leased("a", "--threads=1000")
 			c.WaitReconciled()
 			began := time.Now()
@@ -273,7 +271,7 @@ func BenchmarkHandoverPause(b *testing.B) {
 			c.Replicas[0].Stop()
 			c.WaitResumed(keys, time.Now(), c.Live()...)
 			c.CheckSafety(c.Replicas...)
-			rig.Report(b, "s-longest-pause", rig.LongestPause(began, c.Replicas...).Seconds(), 1)
+			rig.Report(b, "s-longest-pause", rig.LongestPause(keys, began, time.Now(), c.Replicas...).Seconds(), 1)
 		})
 	}
 }

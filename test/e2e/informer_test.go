@@ -153,7 +153,7 @@ func churnRanges(t *testing.T, c *rig.Cluster, namespaces []string, key hashrang
 	for range 100 {
 		toggle := hashrange.Set{hashrange.Equal(rng.Uint64N(8), 8)}
 		ranges = ranges.Union(toggle).Minus(ranges.Intersect(toggle))
-		informer.Hold(ranges)
+		informer.Hold(ranges, nil)
 		switch rng.IntN(8) {
 		case 0:
 			proxy.Set(rule) // cuts the watch

@@ -4,6 +4,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -136,4 +137,23 @@ func TestUIDKeySpreadsOneNamespace(t *testing.T) {
 		}
 	}
 	c.CheckSafety(c.Replicas...)
+}
+
+func TestBytesAndWorkAreLevelled(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{})
+	namespaces := rig.Tenants(30)
+	busy, large := c.Populate(namespaces[:4], 1, rig.Busy), c.PopulateAs("large", namespaces[26:], 1, rig.Sized(200_000))
+	c.PopulateAs("small", namespaces, 2, rig.Sized(10))
+	a := c.Leased("a", "--passive")
+	a.WaitForLog("Synced rows")
+	b := c.Leased("b", "--passive")
+	rig.Eventually(t, "each has half of the busy Widgets, and of the large ones", func() error {
+		held := b.State("versions").Versions
+		count := func(keys []string) int {
+			return len(slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return held[key] == "" }))
+		}
+		return errors.Join(equal(count(busy), 2), equal(count(large), 2))
+	})
+	c.CheckSafety(a, b)
 }

@@ -8,6 +8,11 @@ const (
 	membership = "internal/coordinator/membership.go"
 	takeover   = "internal/coordinator/takeover.go"
 	handover   = "internal/coordinator/handover.go"
+	warmUp     = "internal/coordinator/warmup.go"
+	room       = "internal/coordinator/room.go"
+	restart    = "internal/coordinator/restart.go"
+	progress   = "internal/shardcache/progress.go"
+	proof      = "internal/shardcache/proof.go"
 	core       = "internal/engine/engine.go"
 	feed       = "internal/shardcache/feed.go"
 	follow     = "internal/shardcache/follow.go"
@@ -65,6 +70,11 @@ var shortcuts = map[string][]edit{
 		{identity, "table.Holder(b.Lease) != id.Pod || ", ""},
 		{identity, "l.ManagedFields = []metav1.ManagedFieldsEntry{{}}", "l.Spec.HolderIdentity = &id.Pod"},
 	},
+	"AdmittingAWarmRange": {
+		{handover, "if a.Admit = a.Cache; o != nil", "a.Cache, a.Warm = a.Cache.Union(a.Warm), nil\nif a.Admit = a.Cache; o != nil"},
+	},
+	"GivingBeforeTheWarmUpEnds":    {{"internal/coordinator/drain.go", "return !o.warming", "return true"}},
+	"TakingAPodNameForThePod":      podByName,
 	"CountingValidityFromTheReply": {{identity, "id.until = sent.Add", "id.until = id.Clock.Now().Add"}},
 }
 
@@ -83,6 +93,9 @@ var (
 	elsewhereAbsent = []edit{{indexer, "!x.directory.isAway(name.AsNamespacedName()) && ", ""}}
 	releaseDeletes  = []edit{{owners, "f.ledger.remove(key)\n\t\tf.withdraw(ctx, key)", "f.inferDeletion(ctx, key)"}}
 	lateAtOnce      = []edit{{"internal/engine/late.go", "if !s.Started || ", "if !s.Started || false && "}, {"internal/engine/late.go", "IsZero() || !e", "IsZero() && !e"}}
+	podByName       = []edit{{restart, " || b.report.PodUID != r.PodUID", ""}}
+	noProof         = []edit{{progress, ".Minus(p.doubted), Warm", ", Warm"}}
+	noParking       = []edit{{room, "size > 0 && used+size > capacity", "size < 0"}}
 	undecodableOpen = []edit{{core, ".Minus(health.undecodable)", ""}}
 )
 
@@ -101,10 +114,10 @@ var unitMutants = map[string]mutant{
 		[]edit{{core, "case a != e.admission.Load():", "case false:"}}, simulation, "TestRenewalDuringACheck", "a key was refused",
 	},
 	"skipped keys forgotten": {
-		[]edit{{"internal/engine/subscription.go", "s.listener.Enqueue(key)", "_ = key"}}, simulation, "TestRandomFaults$", "not told",
+		[]edit{{"internal/engine/subscription.go", "s.listener.Enqueue(k.key)", "_ = k"}}, simulation, "TestRandomFaults$", "not told",
 	},
 	"evicted before Demote has the keys": {
-		[]edit{{core, "e.assignment = a\n", "e.assignment = a\nfor _, c := range e.caches {\nc.Hold(a.Cache)\n}\n"}}, simulation, "TestRandomFaults$", "wrong demotion",
+		[]edit{{core, "e.assignment = a\n", "e.assignment = a\nfor _, c := range e.caches {\nc.Hold(a.Cache, a.Warm)\n}\n"}}, simulation, "TestRandomFaults$", "wrong demotion",
 	},
 	"stale cache admitted":        {staleAdmitted, simulation, "TestRandomFaults$", "stale cache"},
 	"undecodable object admitted": {undecodableOpen, simulation, "TestUnhealthyCache", "the listener heard"},
@@ -127,6 +140,27 @@ var unitMutants = map[string]mutant{
 	"no probation": {[]edit{{"internal/coordinator/peers.go", "if count == 0 {", "if true {"}}, simulation, "TestEndlessFault/CrashLoop", "a pause"},
 	"restored table followed at once": {
 		[]edit{{handover, "rows.Minus(h.withheld)", "rows"}}, simulation, "TestEndlessFault/RestoredTable", "two owners",
+	},
+	"warm taken for synced": {
+		[]edit{{"internal/engine/caches.go", "h.Synced.Intersect(s.Synced)", "h.Synced.Intersect(s.Synced.Union(s.Warm))"}}, simulation, "TestRandomFaults$", "stale cache",
+	},
+	"no drain after a warm-up": {
+		[]edit{{warmUp, "o.began = o.closed", "o.drained, o.writtenOver = o.closed, \"\""}, {handover, "a.Cache = a.Cache.Minus(o.ranges)", ""}}, simulation, "TestRandomFaults$", "two owners",
+	},
+	"no warm-up": {[]edit{{handover, "o.warming = wait > 0 &&", "o.warming = false &&"}}, simulation, "TestMoves/KeysWorkOn", "keys paused"},
+	"warm-up outlasts the grace period": {
+		[]edit{{warmUp, "return h.Timing.DrainLimit - max(", "return time.Hour - max("}}, simulation, "TestMoves/LeaverWaits", "still not",
+	},
+	"a burst moves rows":            {[]edit{{"internal/coordinator/level.go", ".Add(lv.patience()))", ")"}}, simulation, "TestMoves/Burst", "a pause"},
+	"crash loop keeps its rows":     {[]edit{{restart, "b.report.Restarted && ", "false && "}}, simulation, "TestMoves/CrashLoop", "still not"},
+	"read goes on past the limit":   {noParking, simulation, "TestMemoryLimit/FirstPod", "over the limit"},
+	"growth goes on past the limit": {[]edit{{room, "if used > capacity {", "if false {"}}, simulation, "TestMemoryLimit/RowsThatGrow", "replicas needed"},
+	"no proof":                      {noProof, informer, "TestWarmRangeIsSynced", "Synced()"},
+	"proof by any event":            {[]edit{{proof, " && reached(f.position.resume, f.proof.version)", ""}}, informer, "TestWarmRangeIsSynced", "FAIL"},
+	"proof by a rewound version":    {[]edit{{proof, "!reached(version, newest)", "newest == \"\""}}, informer, "TestWarmRangeIsReadAgain/a_restore", "Synced()"},
+	"one proof for two wins":        {[]edit{{progress, "ranges.Minus(p.unasked))", "ranges)"}}, informer, "TestProofIsForOneWin", "Synced()"},
+	"key that is put back is lost": {
+		[]edit{{"internal/backlog/backlog.go", "\t\treturn Flood", "delete(b.waiting, name)\nreturn Flood"}}, "internal/backlog", "TestChangeGoesFirst", "never reconciled",
 	},
 	"evictions heard": {evictionsHeard, informer, "TestEvictionIsNotDeletion", "FAIL"},
 	"no drop marks":   {noDropMarks, informer, "TestGain", "the handler heard"},
@@ -180,6 +214,12 @@ var endToEndMutants = map[string]mutant{
 	"no expiry":                    {noExpiry, endToEnd, "TestFault/partition", "overlapped"},
 	"no wait after stock":          {noWaitAfterStock, endToEnd, "TestRollInFromStockAndBack", "overlapped"},
 	"undecodable object admitted":  {undecodableOpen, endToEnd, "TestUndecodableObject/gate_on", "on a cache that lacks"},
+	"no proof":                     {noProof, endToEnd, "TestWarmCacheCatchesUp/gate_on", "an old version"},
+	"pod known by its name":        {podByName, endToEnd, "TestRestartInTheSamePod", "FAIL"},
+	"read goes on past the limit":  {noParking, endToEnd, "TestWhatDoesNotFit/gate_on", "over the limit"},
+	"gained keys all enqueued": {
+		[]edit{{"internal/backlog/backlog.go", " && len(b.fed) < max(b.queue.Workers(), 1)", ""}}, endToEnd, "TestChangesGoBefore", "waited behind",
+	},
 	"children do not follow": {
 		[]edit{{"internal/ownership/ownership.go", "if !owned || !followed {", "if true || !owned || !followed {"}}, endToEnd, "TestChildrenFollow", "a child that arrives first",
 	},

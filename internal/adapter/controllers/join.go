@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -26,6 +27,7 @@ import (
 	"github.com/knshard/knshard/internal/balance"
 	"github.com/knshard/knshard/internal/coordinator"
 	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/memory"
 	"github.com/knshard/knshard/internal/metrics"
 )
 
@@ -64,6 +66,7 @@ func prepare(injected context.Context, p *adapter.Process) (func(context.Context
 		Log:         p.Log(),
 		NewSuffix:   func() string { return rand.String(8) },
 	}
+	cfg.PodUID = podUID(cfg.Pod, cfg.Log)
 	if p.Mode.Key == hashrange.Owner {
 		cfg.Kinds = p.Kinds()
 	}
@@ -82,6 +85,17 @@ func prepare(injected context.Context, p *adapter.Process) (func(context.Context
 			m.stop()
 		}
 	}, nil
+}
+
+// podUID returns POD_UID, unless that is plainly the same for the next pod of this name.
+func podUID(pod string, log *zap.SugaredLogger) types.UID {
+	uid := strings.TrimSpace(os.Getenv("POD_UID"))
+	if uid != "" && (uid == pod || len(validation.IsDNS1123Label(strings.ToLower(uid))) > 0) {
+		log.Warnw("Ignoring POD_UID, which is not a pod's UID: set it from the field metadata.uid. A restart will wait for one lease duration",
+			"value", fmt.Sprintf("%.80s", uid))
+		return ""
+	}
+	return types.UID(uid)
 }
 
 // guards returns the names that stock election would use for the same
@@ -136,10 +150,12 @@ func (m *leaseMode) run(ctx context.Context, p *adapter.Process, cfg coordinator
 	cfg.Chores = coordinator.NewClient(ctx, leases(), cfg.Timing.RenewDeadline)
 	cfg.Census = func(done func(balance.Points)) { go func() { done(takeCensus(ctx, p)) }() }
 
-	recorder, unregister, err := metrics.NewRecorder(func() (held, unowned int) {
-		s := m.status()
-		return s.Rows, s.Unowned
-	})
+	if limit := p.Mode.MemoryLimit; limit > 0 {
+		cfg.Capacity = memory.NewMeter(limit).Capacity
+		cfg.Log.Infow("Caching no more than fits in the memory limit; bucket.WithoutMemoryLimit turns that off", "limit", limit, "capacity", cfg.Capacity(0))
+	}
+
+	recorder, unregister, err := metrics.NewRecorder(m.status)
 	if err != nil {
 		cfg.Log.Errorw("Cannot report metrics", zap.Error(err))
 	}
@@ -163,7 +179,7 @@ func takeCensus(ctx context.Context, p *adapter.Process) balance.Points {
 	defer cancel()
 	points, err := p.Census(ctx)
 	if err != nil {
-		p.Log().Warnw("Cannot count the objects before dividing them; the first shares may be uneven", zap.Error(err))
+		p.Log().Warnw("Cannot count the objects; shares may be uneven at first, and estimates of what waits for memory too low", zap.Error(err))
 	}
 	return points
 }

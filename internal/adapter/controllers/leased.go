@@ -11,6 +11,7 @@ import (
 	"knative.dev/pkg/reconciler"
 
 	"github.com/knshard/knshard/internal/adapter"
+	"github.com/knshard/knshard/internal/backlog"
 	"github.com/knshard/knshard/internal/engine"
 	"github.com/knshard/knshard/internal/hashrange"
 )
@@ -21,6 +22,7 @@ type leased struct {
 	process      *adapter.Process
 	keys         keys
 	subscription *engine.Subscription
+	backlog      *backlog.Backlog
 	started      func()
 }
 
@@ -35,13 +37,17 @@ func (l *leased) Promote(reconciler.Bucket, func(reconciler.Bucket, types.Namesp
 func (*leased) Demote(reconciler.Bucket) {}
 
 func (l *leased) Reconcile(ctx context.Context, key string) (err error) {
+	origin := l.backlog.Take(key)
 	p, ok := l.keys.place(parseKey(key))
-	if !ok {
+	if !ok || origin == backlog.Flood {
 		return controller.NewSkipKey(key)
 	}
 	ctx, ticket := l.subscription.Enter(ctx, p.key, p.hash)
 	if ticket == nil {
 		return controller.NewSkipKey(key)
+	}
+	if ticket.CatchingUp = origin == backlog.Fed; !ticket.CatchingUp {
+		l.backlog.Started()
 	}
 	defer func() { ticket.Leave(controller.IsSkipKey(err)) }()
 	err = l.process.RetryIfIncomplete(func() error { return l.inner.Reconcile(adapter.WithProcess(ctx, l.process), key) })
@@ -52,18 +58,20 @@ func (l *leased) Reconcile(ctx context.Context, key string) (err error) {
 // listener is the same reconciler, as the engine sees it. The reconciler leads
 // one reconciler.Bucket, whose keys are those that are admitted at any moment.
 type listener struct {
-	inner  leaderAware
-	impl   *controller.Impl
-	engine *engine.Engine
-	keys   keys
+	inner   leaderAware
+	backlog *backlog.Backlog
+	engine  *engine.Engine
+	keys    keys
 }
 
 const keySetName = "knshard"
 
 func (l *listener) Promote(gained hashrange.Set) error {
-	fresh := keySet{keySetName, keysWhere(l.keys, gained.Has)}
+	fresh, urgent := keysWhere(l.keys, gained.Has), l.engine.Urgent()
 	return l.inner.Promote(keySet{keySetName, keysWhere(l.keys, l.engine.Owns)}, func(_ reconciler.Bucket, key types.NamespacedName) {
-		l.impl.MaybeEnqueueBucketKey(fresh, key)
+		if fresh(key) {
+			l.backlog.Add(key, urgent(key))
+		}
 	})
 }
 
@@ -78,12 +86,21 @@ func (l *listener) Demote(lost engine.KeySet, last bool) {
 }
 
 func (l *listener) Enqueue(key types.NamespacedName) {
-	l.impl.EnqueueSlowKey(key)
+	l.backlog.Add(key, false)
 }
 
 func (l *listener) Keys(ranges hashrange.Set) engine.KeySet {
 	return l.keys.within(ranges)
 }
+
+// queue is a controller's, as a backlog.Queue.
+type queue struct {
+	impl *controller.Impl
+}
+
+func (q queue) Add(key types.NamespacedName) { q.impl.EnqueueSlowKey(key) }
+func (q queue) Len() int                     { return q.impl.WorkQueue().Len() }
+func (q queue) Workers() int                 { return q.impl.Concurrency }
 
 // keySet is a reconciler.Bucket. Elsewhere in knshard a bucket is a replica's Lease.
 type keySet struct {

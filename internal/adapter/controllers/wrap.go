@@ -16,6 +16,7 @@ import (
 	"knative.dev/pkg/reconciler"
 
 	"github.com/knshard/knshard/internal/adapter"
+	"github.com/knshard/knshard/internal/backlog"
 )
 
 // construction passes from For to the Wrap around it.
@@ -91,9 +92,10 @@ func wrap(p *adapter.Process, mode *leaseMode, impl *controller.Impl, primary ru
 	var w wrapper = &fixed{leaderAware: inner, process: p, keys: keys}
 	if mode != nil {
 		mode.controllers = append(mode.controllers, impl.Name)
+		gained := backlog.New(queue{impl})
 		w = &leased{
-			inner: inner, process: p, keys: keys, started: mode.controllersStarted,
-			subscription: p.Engine.Subscribe(impl.Name, &listener{inner: inner, impl: impl, engine: p.Engine, keys: keys}),
+			inner: inner, process: p, keys: keys, backlog: gained, started: mode.controllersStarted,
+			subscription: p.Engine.Subscribe(impl.Name, &listener{inner: inner, backlog: gained, engine: p.Engine, keys: keys}),
 		}
 	}
 	impl.Reconciler = keepServing(w, inner)

@@ -22,6 +22,7 @@ import (
 	"github.com/knshard/knshard/internal/engine"
 	"github.com/knshard/knshard/internal/hashrange"
 	"github.com/knshard/knshard/internal/shardcache"
+	"github.com/knshard/knshard/internal/table"
 	"github.com/knshard/knshard/test/sample/stats"
 )
 
@@ -104,9 +105,9 @@ func (f *Fleet) WaitLevel() {
 	Eventually(f.c.T, "the fleet is level", func() error {
 		var loads []int
 		for _, r := range f.replicas {
-			loads = append(loads, balance.Measure("", r.engine.Admitted(), f.points).Load)
+			loads = append(loads, balance.Measure("", r.engine.Admitted(), f.points).Load.Objects)
 		}
-		return checkLevel(loads, f.points.Weight())
+		return checkLevel(loads, f.points.Total().Objects)
 	})
 }
 
@@ -129,7 +130,7 @@ type imaginary struct {
 	held    atomic.Pointer[hashrange.Set]
 }
 
-func (c *imaginary) Hold(ranges hashrange.Set) {
+func (c *imaginary) Hold(ranges, _ hashrange.Set) {
 	c.held.Store(&ranges)
 	go c.changed()
 }
@@ -143,7 +144,7 @@ func (c *imaginary) Status() shardcache.Status {
 func (c *imaginary) Counts() (counts []shardcache.Count) {
 	for _, r := range *c.held.Load() {
 		for _, p := range c.points.In(r) {
-			counts = append(counts, shardcache.Count{Hash: p.Hash, Objects: p.Weight})
+			counts = append(counts, shardcache.Count{Hash: p.Hash, Load: table.Load{Objects: p.Objects, Bytes: 4000 * int64(p.Objects)}})
 		}
 	}
 	return counts

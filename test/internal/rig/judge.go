@@ -125,16 +125,27 @@ func (c *Cluster) WaitResumed(keys []string, since time.Time, replicas ...*Repli
 	return took
 }
 
-// LongestPause returns the longest time after since for which a key was not being reconciled.
-func LongestPause(since time.Time, replicas ...*Replica) (longest time.Duration) {
-	for _, runs := range Runs(replicas...) {
-		for i, run := range runs[1:] {
-			if run.Start.After(since) {
-				longest = max(longest, min(run.Start.Sub(runs[i].End), run.Start.Sub(since)))
-			}
+// LongestPause returns the longest time between from and to for which one of the keys was not being reconciled.
+func LongestPause(keys []string, from, to time.Time, replicas ...*Replica) (longest time.Duration) {
+	runs, window := Runs(replicas...), to.Sub(from)
+	for _, key := range keys {
+		var reached time.Duration
+		for _, run := range runs[key] {
+			longest, reached = max(longest, min(run.Start.Sub(from), window)-reached), max(reached, run.End.Sub(from))
 		}
+		longest = max(longest, window-reached)
 	}
 	return longest
+}
+
+// WorkerTime returns how long a replica's reconciles ran between from and to.
+func WorkerTime(from, to time.Time, r *Replica) (spent time.Duration) {
+	for _, runs := range Runs(r) {
+		for _, run := range runs {
+			spent += max(min(run.End.Sub(from), to.Sub(from))-max(run.Start.Sub(from), 0), 0)
+		}
+	}
+	return spent
 }
 
 // IdleShare returns the share of the time between from and to for which keys were not being reconciled.

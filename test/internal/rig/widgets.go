@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,6 +21,14 @@ import (
 
 // Busy keeps a Widget's key in a reconcile half of the time, so that two owners would soon overlap.
 var Busy = samplev1.WidgetSpec{Work: metav1.Duration{Duration: 150 * time.Millisecond}, Every: metav1.Duration{Duration: 150 * time.Millisecond}}
+
+// Tireless keeps a Widget's key in a reconcile all of the time, so that any gap is a pause.
+var Tireless = samplev1.WidgetSpec{Work: metav1.Duration{Duration: 200 * time.Millisecond}, Every: metav1.Duration{Duration: time.Millisecond}}
+
+// Sized returns an idle Widget with a payload of that many bytes.
+func Sized(bytes int) samplev1.WidgetSpec {
+	return samplev1.WidgetSpec{Payload: strings.Repeat("x", bytes)}
+}
 
 // Names returns n names, from a format with one number.
 func Names(format string, n int) []string {
@@ -38,10 +47,16 @@ func Tenants(n int) []string {
 // Populate creates namespaces with some Widgets each, and returns their keys.
 func (c *Cluster) Populate(namespaces []string, each int, spec samplev1.WidgetSpec) []string {
 	c.T.Helper()
+	return c.PopulateAs("w", namespaces, each, spec)
+}
+
+// PopulateAs is Populate for names with another prefix.
+func (c *Cluster) PopulateAs(prefix string, namespaces []string, each int, spec samplev1.WidgetSpec) []string {
+	c.T.Helper()
 	c.CreateNamespaces(namespaces...)
 	keys := make([]string, len(namespaces)*each)
 	Parallel(c.T, len(keys), func(i int) error {
-		keys[i] = fmt.Sprintf("%s/w%d", namespaces[i%len(namespaces)], i/len(namespaces))
+		keys[i] = fmt.Sprintf("%s/%s%d", namespaces[i%len(namespaces)], prefix, i/len(namespaces))
 		return c.CreateWidget(keys[i], spec)
 	})
 	return keys

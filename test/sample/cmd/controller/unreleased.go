@@ -19,6 +19,7 @@ import (
 var (
 	byOwner     = flag.Bool("by-owner", false, "In lease mode, divide Widgets and their children by owner.")
 	readThrough = flag.Bool("read-through", false, "Ask the server for Widgets that are not held.")
+	unlimited   = flag.Bool("unlimited", false, "In lease mode, take no notice of the memory limit.")
 	strictReads = flag.Bool("strict-reads", false, "Stop at the first read outside the share.")
 )
 
@@ -26,6 +27,9 @@ var (
 func unreleased(ctx context.Context) (_ context.Context, opts []bucket.Option) {
 	if *byOwner {
 		opts = append(opts, bucket.ByOwner(&samplev1.Widget{}, &corev1.ConfigMap{}))
+	}
+	if *unlimited {
+		opts = append(opts, bucket.WithoutMemoryLimit())
 	}
 	if *readThrough {
 		ctx = sharding.WithReadThrough(ctx, &samplev1.Widget{})

@@ -1,0 +1,159 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+// Package backlog feeds the keys of a gained range to a work queue a few at a
+// time, so that new changes do not wait behind them all. knative's slow lane
+// does not do that: it drains straight into the one queue that workers read.
+package backlog
+
+import (
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
+)
+
+// Queue is a controller's work queue. No method may block.
+type Queue interface {
+	Add(types.NamespacedName)
+	Len() int
+	Workers() int
+}
+
+// Backlog holds keys until the queue has room. Each is fed in the end, unless it comes up by itself first.
+type Backlog struct {
+	queue Queue
+
+	mu sync.Mutex
+	// waiting has the keys as Reconcile is given them.
+	waiting map[string]*entry
+	// The keys are fed from the end of urgent, and then of rest. Either may have some that no longer wait.
+	urgent, rest []*entry
+	// fed are the keys that are in the queue.
+	fed map[string]bool
+	// watching is set while a check for lost keys is due.
+	watching bool
+}
+
+type entry struct {
+	key  types.NamespacedName
+	name string
+	// putBack is set once it has come up, and been made to wait.
+	putBack bool
+}
+
+// New returns an empty Backlog.
+func New(queue Queue) *Backlog {
+	return &Backlog{queue: queue, waiting: map[string]*entry{}, fed: map[string]bool{}}
+}
+
+// Add puts key in front of those that wait, or of those that are not urgent.
+func (b *Backlog) Add(key types.NamespacedName, urgent bool) {
+	name := cache.NamespacedNameAsObjectName(key).String()
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.fed[name] {
+		return
+	}
+	e := b.waiting[name]
+	if e == nil {
+		e = &entry{key: key, name: name}
+		b.waiting[name] = e
+	}
+	if urgent {
+		b.urgent = append(b.urgent, e)
+	} else {
+		b.rest = append(b.rest, e)
+	}
+	b.fill()
+}
+
+// Origin says why a key has come up.
+type Origin int
+
+// The origins.
+const (
+	// Change is any cause but the gain of its range.
+	Change Origin = iota
+	// Fed is a key that the Backlog put in the queue.
+	Fed
+	// Flood is a key that is not to be reconciled now. It is fed later.
+	Flood
+)
+
+// Take must be told of every key that a worker takes from the queue.
+//
+// Event handlers enqueue each object as its range is read, and those keys may
+// still fill the queue when they are admitted. So a waiting key that comes out of
+// a long queue is put back, once. In case that was a change, it goes in front.
+func (b *Backlog) Take(name string) Origin {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	defer b.fill()
+	switch e := b.waiting[name]; {
+	case b.fed[name]:
+		delete(b.fed, name)
+		return Fed
+	case e != nil && !e.putBack && b.others() > b.queue.Workers():
+		e.putBack, b.rest = true, append(b.rest, e)
+		return Flood
+	}
+	delete(b.waiting, name)
+	return Change
+}
+
+// Started is told of each reconcile for a Change. If those keep the queue long,
+// the backlog takes turns with them, or it would get only a few places in each round.
+func (b *Backlog) Started() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.waiting) > 0 && len(b.fed) < b.others() {
+		b.feed()
+	}
+}
+
+func (b *Backlog) others() int {
+	return b.queue.Len() - len(b.fed)
+}
+
+// lostAfter is how often to look for fed keys that Take was never told of, as
+// when the controller has another wrapper. They would keep their places for good.
+const lostAfter = 100 * time.Millisecond
+
+func (b *Backlog) fill() {
+	for len(b.waiting) > 0 && len(b.fed) < max(b.queue.Workers(), 1) {
+		b.feed()
+	}
+	switch {
+	case len(b.waiting) == 0 && len(b.urgent)+len(b.rest) > 0:
+		b.waiting, b.urgent, b.rest = map[string]*entry{}, nil, nil // They keep the size of a whole share.
+	case len(b.waiting) > 0 && !b.watching:
+		b.watching = true
+		time.AfterFunc(lostAfter, func() {
+			b.mu.Lock()
+			defer b.mu.Unlock()
+			if b.watching = false; b.queue.Len() == 0 {
+				clear(b.fed)
+			}
+			b.fill()
+		})
+	}
+}
+
+// feed needs a key that waits.
+func (b *Backlog) feed() {
+	for {
+		lane := &b.rest
+		if len(b.urgent) > 0 {
+			lane = &b.urgent
+		}
+		e := (*lane)[len(*lane)-1]
+		if *lane = (*lane)[:len(*lane)-1]; b.waiting[e.name] == e {
+			delete(b.waiting, e.name)
+			b.fed[e.name] = true
+			b.queue.Add(e.key)
+			return
+		}
+	}
+}

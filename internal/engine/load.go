@@ -1,0 +1,73 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package engine
+
+import (
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/knshard/knshard/internal/balance"
+	"github.com/knshard/knshard/internal/coordinator"
+	"github.com/knshard/knshard/internal/hashrange"
+)
+
+// Load implements coordinator.Local.
+func (e *Engine) Load(ranges hashrange.Set) (points balance.Points, largest string) {
+	e.mu.Lock()
+	all := e.caches
+	points = e.work.rates(e.cfg.Clock.Now(), ranges)
+	e.mu.Unlock()
+	objects, most := map[uint64]int{}, 0
+	for _, c := range all {
+		for _, count := range c.Counts() {
+			if !ranges.Has(count.Hash) {
+				continue
+			}
+			if points = append(points, balance.Point{Hash: count.Hash, Load: count.Load}); e.cfg.Key != hashrange.Namespace {
+				continue
+			}
+			n := objects[count.Hash] + count.Objects
+			if objects[count.Hash] = n; n > most || n == most && count.Namespace < largest {
+				largest, most = count.Namespace, n
+			}
+		}
+	}
+	return balance.Merge(points), largest
+}
+
+// Bytes implements coordinator.Local.
+func (e *Engine) Bytes() (bytes int64) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, c := range e.caches {
+		bytes += c.Status().Bytes
+	}
+	return bytes
+}
+
+// Inherit implements coordinator.Local.
+func (e *Engine) Inherit(ranges hashrange.Set, points balance.Points) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.work.inherit(e.cfg.Clock.Now(), ranges, points)
+}
+
+// Activity implements coordinator.Local.
+func (e *Engine) Activity(ranges hashrange.Set) coordinator.Activity {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	now := e.cfg.Clock.Now()
+	a := coordinator.Activity{Keys: e.recent.within(ranges)}
+	a.Longest, a.Noise = e.work.spread(now)
+	for _, t := range e.running {
+		a.Longest = max(a.Longest, now.Sub(t.began))
+	}
+	return a
+}
+
+// Urgent returns a test for the keys that were busy on the replica which last offered rows to this one.
+func (e *Engine) Urgent() func(types.NamespacedName) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.assignment.Urgent.Matcher()
+}

@@ -1,0 +1,129 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package bench
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/knshard/knshard/test/internal/rig"
+)
+
+// The benchmarks in this file repeat a measurement with ten times the data.
+
+var syncTime = regexp.MustCompile(`Synced rows.*"took":"([^"]+)"`)
+
+// syncCost returns how long one replica in lease mode takes to read everything, and its heap.
+func (bed *bed) syncCost() figures {
+	times := make([]float64, max(*repeat, 3))
+	f := figures{}
+	for i := range times {
+		group := bed.start(leases, 1)
+		bed.waitSynced(leases, group)
+		took, err := time.ParseDuration(syncTime.FindStringSubmatch(group[0].Log())[1])
+		rig.Check(bed.T, err)
+		times[i], f["heap-MB"] = took.Seconds(), (measure(bed.T, group[0]).heap-bed.empty[leases].heap)/1e6
+		bed.stopAll()
+	}
+	slices.Sort(times)
+	f["least-sync-s"], f["sync-s"], f["most-sync-s"] = times[0], times[len(times)/2], times[len(times)-1]
+	return f
+}
+
+// addBusy adds 40 keys that are always being reconciled, to every fifth namespace.
+func (bed *bed) addBusy() []string {
+	var namespaces []string
+	for chunk := range slices.Chunk(bed.namespaces, 5) {
+		namespaces = append(namespaces, chunk[0])
+	}
+	return bed.PopulateAs("busy", namespaces, 1, rig.Tireless)
+}
+
+// journalled starts a passive replica of a build, with a worker for each busy key and some more.
+func (bed *bed) journalled(program string, args ...string) *rig.Replica {
+	bed.started++
+	return bed.ReplicaOf(program, fmt.Sprint("replica-", bed.started), append([]string{"--leases", "--passive", "--threads=48"}, args...)...)
+}
+
+// waitWorkedOff waits until r has cached a part of the Widgets, and its queue has only the busy keys.
+func (bed *bed) waitWorkedOff(r *rig.Replica, part float64) {
+	least := int64(part * float64(len(bed.keys)))
+	rig.EventuallyWithin(bed.T, 10*time.Minute, r.Name+" has worked its share off", func() error {
+		before := r.State("counters")
+		rig.Sleep(bed.T, time.Second)
+		if s := r.State("counters"); s.Events < least || s.Reconciles < least || s.Reconciles-before.Reconciles > 300 {
+			return fmt.Errorf("it had %d events and %d reconciles", s.Events, s.Reconciles)
+		}
+		return nil
+	})
+}
+
+// pauses has a second replica join, and then stops the first, at default timings.
+func (bed *bed) pauses(program string, busy []string, args ...string) (join, stop float64) {
+	defer bed.stopAll()
+	bed.defaultTiming(1)
+	first := bed.journalled(program, args...)
+	bed.waitWorkedOff(first, 1)
+	joined, second := time.Now(), bed.journalled(program, args...)
+	bed.waitWorkedOff(second, 0.4)
+	stopped := time.Now()
+	first.Stop()
+	bed.waitWorkedOff(second, 1)
+	ended := time.Now()
+	if overlaps := rig.Overlaps(first, second); len(overlaps) > 0 {
+		bed.T.Fatalf("reconciles overlapped: %s", overlaps[0])
+	}
+	return rig.LongestPause(busy, joined, stopped, first, second).Seconds(), rig.LongestPause(busy, stopped, ended, first, second).Seconds()
+}
+
+// tenTimes publishes what measure finds with that many objects and with ten times as many, and the growth of each figure.
+func (bed *bed) tenTimes(b *testing.B, objects int, measure func() figures) {
+	few := map[rig.Gate]figures{}
+	for _, n := range []int{objects, 10 * objects} {
+		bed.grow(n)
+		bed.eachGate(func(gate rig.Gate) {
+			f, targets := measure(), figures{"x-sync-s": 11, "x-heap-MB": 11}
+			if n == objects {
+				few[gate] = f
+			}
+			for unit, before := range few[gate] {
+				if n > objects {
+					f["x-"+unit] = f[unit] / before
+				}
+			}
+			for _, pause := range []string{"join-pause-s", "stop-pause-s"} {
+				targets[pause] = max(2.5, 1.5*few[gate][pause])
+			}
+			publish(b, fmt.Sprintf("objects=%d/%s", n, gate), f, targets)
+		})
+	}
+}
+
+// BenchmarkTenTimesTheObjects goes from 10,000 objects of 4 KB to 100,000.
+func BenchmarkTenTimesTheObjects(b *testing.B) {
+	bed := newBed(b, rig.Options{})
+	bed.measureEmpty(leases)
+	busy, today := bed.addBusy(), rig.BuildSample(b, rig.Today, rig.Today)
+	bed.tenTimes(b, 10_000, func() figures {
+		f := bed.syncCost()
+		f["join-pause-s"], f["stop-pause-s"] = bed.pauses(today, busy)
+		return f
+	})
+}
+
+// BenchmarkMovePause goes from 2,000 objects of 16 KB to 20,000, beside the release, which has no warm handover.
+func BenchmarkMovePause(b *testing.B) {
+	bed := newBed(b, rig.Options{})
+	bed.payload = 16_000
+	busy, today, release := bed.addBusy(), rig.BuildSample(b, rig.Today, rig.Today), rig.BuildSample(b, rig.Today, rig.Release)
+	bed.tenTimes(b, 2000, func() figures {
+		f := figures{}
+		f["join-pause-s"], f["stop-pause-s"] = bed.pauses(today, busy)
+		f["release-join-pause-s"], f["release-stop-pause-s"] = bed.pauses(release, busy)
+		return f
+	})
+}
