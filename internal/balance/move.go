@@ -52,6 +52,8 @@ type Move struct {
 	aim, side goal
 	// room is the receiver's, in bytes.
 	room float64
+	// work is the donor's, as it last reported it.
+	work int64
 }
 
 // goal is how much a move should carry in one unit, and how much it may.
@@ -99,20 +101,21 @@ func Next(members []Member, u Unit, inProgress bool) (Move, bool) {
 		case u.Of(from.Smallest) > limit:
 		default:
 			want := max(min(load-floor, t-u.Of(to.Load)), min(usualMove*t, gap/2, load-levelling.low*t-minGain*t))
-			return Move{From: from.Bucket, To: to.Bucket, aim: goal{u, t, want, limit}, side: side(members, u, from, to), room: to.room()}, true
+			return Move{From: from.Bucket, To: to.Bucket, aim: goal{u, t, want, limit}, side: side(members, u, from, to), room: to.room(), work: from.Load.Work}, true
 		}
 	}
 	return Move{}, false
 }
 
-// Overworked returns the members whose work is outside the wide band, by more than chance would explain.
+// Overworked returns the members whose work is outside the wide band, and
+// outside the narrow one by more than chance would explain.
 func Overworked(members []Member) (buckets []types.UID) {
 	if len(members) < 2 {
 		return nil
 	}
 	t := Work.Target(members)
 	for _, m := range members {
-		if work := m.sureWork(); work >= minWork && work > restingWork.high*max(t, Work.Of(m.Largest)) {
+		if floor := max(t, Work.Of(m.Largest)); Work.Of(m.Load) > restingWork.high*floor && m.sureWork() > max(levellingWork.high*floor, minWork) {
 			buckets = append(buckets, m.Bucket)
 		}
 	}

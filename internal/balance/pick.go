@@ -33,10 +33,13 @@ func (m Move) allows(l table.Load) bool {
 // Pick returns the range that the donor should give, from its own points and the ranges that they cover.
 func (m Move) Pick(t table.Table, ranges hashrange.Set, points Points) (best hashrange.Range, found bool) {
 	least, u := math.Inf(1), m.aim.unit
+	// The goals are parts of the work that was reported, which may have risen or fallen since.
+	scale := float64(m.work) / max(Work.Of(points.Total()), 1)
 	for _, row := range ranges {
 		inRow := points.In(row)
 		sums := make([]table.Load, len(inRow)+1)
 		for i, p := range inRow {
+			p.Work = int64(scale * float64(p.Work))
 			sums[i+1] = sums[i].Plus(p.Load)
 		}
 		below, above := t.Neighbours(row)

@@ -40,6 +40,7 @@ func (f *feed) ListWithContext(ctx context.Context, _ metav1.ListOptions) (runti
 	}
 	var items []runtime.Object
 	var err error
+	began := time.Now()
 	list.ResourceVersion, err = f.source.read(ctx, ranges, func(page []runtime.Object) hashrange.Set {
 		for _, item := range page {
 			obj := item.(metav1.Object)
@@ -75,7 +76,7 @@ func (f *feed) ListWithContext(ctx context.Context, _ metav1.ListOptions) (runti
 	}
 	f.publishUndecodable(ctx)
 	f.position.join(ranges, list.ResourceVersion)
-	f.cached, f.unannounced = ranges, ranges
+	f.cached, f.unannounced, f.readTime = ranges, ranges, time.Since(began)
 	return list, nil
 }
 

@@ -143,7 +143,7 @@ func TestBytesAndWorkAreLevelled(t *testing.T) {
 	t.Parallel()
 	c := rig.Start(t, rig.Options{})
 	namespaces := rig.Tenants(30)
-	busy, large := c.Populate(namespaces[:4], 1, rig.Busy), c.PopulateAs("large", namespaces[26:], 1, rig.Sized(200_000))
+	busy, large := c.Populate(namespaces[:4], 4, rig.Busy), c.PopulateAs("large", namespaces[26:], 1, rig.Sized(200_000))
 	c.PopulateAs("small", namespaces, 2, rig.Sized(10))
 	a := c.Leased("a", "--passive")
 	a.WaitForLog("Synced rows")
@@ -153,7 +153,7 @@ func TestBytesAndWorkAreLevelled(t *testing.T) {
 		count := func(keys []string) int {
 			return len(slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return held[key] == "" }))
 		}
-		return errors.Join(equal(count(busy), 2), equal(count(large), 2))
+		return errors.Join(equal(count(busy), len(busy)/2), equal(count(large), 2))
 	})
 	c.CheckSafety(a, b)
 }
