@@ -191,5 +191,8 @@ func (r *room) describe(rows hashrange.Set) {
 			r.state.Oversize += size
 		}
 	}
-	r.state.Oversize = min(r.state.Oversize, r.state.Waiting)
+	// With no room for a single object, no number of replicas would do.
+	if r.state.Oversize > r.state.Waiting || r.objectSize >= r.state.Capacity {
+		r.state.Oversize = r.state.Waiting
+	}
 }

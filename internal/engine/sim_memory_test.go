@@ -100,6 +100,13 @@ var limits = map[string]func(*world){
 		w.start()
 		w.runUntil("a larger pod has it", 2*time.Second, w.owned)
 	},
+	"NoCapacityAsksForAHigherLimit": func(w *world) {
+		w.capacity = 1
+		p := w.start()
+		w.runFor(2 * L)
+		w.wantLog(p, "too much for one replica", 1)
+		w.wantLog(p, "add replicas", 0)
+	},
 	"SmallPodIsNotLevelledOverItsLimit": func(w *world) {
 		w.withLimit(1.5)
 		w.settled(2)

@@ -40,10 +40,17 @@ var Enforce = sync.OnceValue(func() Limit {
 // unlimited is below what the runtime and cgroup v1 state in place of no limit.
 const unlimited = math.MaxInt64 / 2
 
+// leastGoLimit is less than any controller needs. A GOMEMLIMIT below it has lost
+// its unit, which under stock knative only keeps the collector busy.
+const leastGoLimit = 16 << 20
+
 // lowest looks at the process's cgroup and its ancestors, in both versions. A
 // container may see its own at the root, whatever path /proc gives.
 func lowest(goLimit int64, root fs.FS) Limit {
 	limit := goLimit
+	if limit < leastGoLimit {
+		limit = math.MaxInt64
+	}
 	groups, _ := fs.ReadFile(root, "proc/self/cgroup")
 	for line := range strings.Lines(string(groups)) {
 		_, rest, _ := strings.Cut(strings.TrimSpace(line), ":")

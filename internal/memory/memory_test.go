@@ -24,17 +24,18 @@ func TestLowest(t *testing.T) {
 		files   map[string]string
 		want    Limit
 	}{
-		"not Linux":            {none, "", nil, 0},
-		"GOMEMLIMIT":           {300, "", nil, 300},
-		"v2":                   {none, "0::/\n", map[string]string{v2 + "memory.max": "200\n"}, 200},
-		"v2 with no limit":     {none, "0::/\n", map[string]string{v2 + "memory.max": "max\n"}, 0},
-		"v2 below GOMEMLIMIT":  {300, "0::/\n", map[string]string{v2 + "memory.max": "200\n"}, 200},
-		"v2 above GOMEMLIMIT":  {100, "0::/\n", map[string]string{v2 + "memory.max": "200\n"}, 100},
-		"the pod's limit":      {none, "0::/pods/a/c\n", map[string]string{v2 + "pods/a/c/memory.max": "max", v2 + "pods/a/memory.max": "200", v2 + "pods/b/memory.max": "1"}, 200},
-		"outside of its root":  {none, "0::/../c\n", map[string]string{v2 + "memory.max": "200"}, 200},
-		"v1 in a container":    {none, "5:cpu:/x\n4:memory:/pods/a/c\n", map[string]string{v1 + "memory.limit_in_bytes": "200\n"}, 200},
-		"v1 with no limit":     {none, "4:memory:/\n", map[string]string{v1 + "memory.limit_in_bytes": "9223372036854771712\n"}, 0},
-		"a file with nonsense": {none, "0::/\n", map[string]string{v2 + "memory.max": "lots"}, 0},
+		"not Linux":               {none, "", nil, 0},
+		"GOMEMLIMIT":              {3 << 30, "", nil, 3 << 30},
+		"v2":                      {none, "0::/\n", map[string]string{v2 + "memory.max": "200\n"}, 200},
+		"v2 with no limit":        {none, "0::/\n", map[string]string{v2 + "memory.max": "max\n"}, 0},
+		"v2 below GOMEMLIMIT":     {3 << 30, "0::/\n", map[string]string{v2 + "memory.max": "200\n"}, 200},
+		"v2 above GOMEMLIMIT":     {1 << 30, "0::/\n", map[string]string{v2 + "memory.max": "2147483648\n"}, 1 << 30},
+		"GOMEMLIMIT with no unit": {512, "", nil, 0},
+		"the pod's limit":         {none, "0::/pods/a/c\n", map[string]string{v2 + "pods/a/c/memory.max": "max", v2 + "pods/a/memory.max": "200", v2 + "pods/b/memory.max": "1"}, 200},
+		"outside of its root":     {none, "0::/../c\n", map[string]string{v2 + "memory.max": "200"}, 200},
+		"v1 in a container":       {none, "5:cpu:/x\n4:memory:/pods/a/c\n", map[string]string{v1 + "memory.limit_in_bytes": "200\n"}, 200},
+		"v1 with no limit":        {none, "4:memory:/\n", map[string]string{v1 + "memory.limit_in_bytes": "9223372036854771712\n"}, 0},
+		"a file with nonsense":    {none, "0::/\n", map[string]string{v2 + "memory.max": "lots"}, 0},
 	} {
 		root := fstest.MapFS{"proc/self/cgroup": {Data: []byte(tc.groups)}}
 		for path, text := range tc.files {

@@ -264,7 +264,7 @@ func (s *snapshot) noteGaps(row hashrange.Range, owner types.UID) {
 	case r.State == stateWaiting:
 		note(&s.Unowned, row, r.Pod+" waits for stock replicas to stop")
 	case r.State == stateLeaving && len(r.report.Offers) > 0:
-		note(&s.Moving, row, r.Pod+" hands it over once the others have read it")
+		// It works on while the others read.
 	case r.State == stateLeaving:
 		note(&s.Moving, row, r.Pod+" is draining it")
 	case r.State == stateSyncing, r.State == stateFull:

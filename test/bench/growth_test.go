@@ -18,11 +18,12 @@ import (
 var syncTime = regexp.MustCompile(`Synced rows.*"took":"([^"]+)"`)
 
 // syncCost returns how long one replica in lease mode takes to read everything, and its heap.
-func (bed *bed) syncCost() figures {
+func (bed *bed) syncCost(program string) figures {
 	times := make([]float64, max(*repeat, 3))
 	f := figures{}
 	for i := range times {
-		group := bed.start(leases, 1)
+		bed.defaultTiming(1)
+		group := []*rig.Replica{bed.journalled(program, "--journal=false")}
 		bed.waitSynced(leases, group)
 		took, err := time.ParseDuration(syncTime.FindStringSubmatch(group[0].Log())[1])
 		rig.Check(bed.T, err)
@@ -109,7 +110,7 @@ func BenchmarkTenTimesTheObjects(b *testing.B) {
 	bed.measureEmpty(leases)
 	busy, today := bed.addBusy(), rig.BuildSample(b, rig.Today, rig.Today)
 	bed.tenTimes(b, 10_000, func() figures {
-		f := bed.syncCost()
+		f := bed.syncCost(today)
 		f["join-pause-s"], f["stop-pause-s"] = bed.pauses(today, busy)
 		return f
 	})
@@ -121,9 +122,19 @@ func BenchmarkMovePause(b *testing.B) {
 	bed.payload = 16_000
 	busy, today, release := bed.addBusy(), rig.BuildSample(b, rig.Today, rig.Today), rig.BuildSample(b, rig.Today, rig.Release)
 	bed.tenTimes(b, 2000, func() figures {
+		runs := map[string][]float64{}
+		// Small shares differ by less than two runs do, and large ones by far more.
+		for range map[bool]int{true: max(*repeat, 5), false: 1}[len(bed.keys) == 2000] {
+			for prefix, program := range map[string]string{"": today, "release-": release} {
+				join, stop := bed.pauses(program, busy)
+				runs[prefix+"join-pause-s"], runs[prefix+"stop-pause-s"] = append(runs[prefix+"join-pause-s"], join), append(runs[prefix+"stop-pause-s"], stop)
+			}
+		}
+		b.Log(len(bed.keys), "objects:", runs)
 		f := figures{}
-		f["join-pause-s"], f["stop-pause-s"] = bed.pauses(today, busy)
-		f["release-join-pause-s"], f["release-stop-pause-s"] = bed.pauses(release, busy)
+		for unit, values := range runs {
+			f[unit] = slices.Sorted(slices.Values(values))[len(values)/2]
+		}
 		return f
 	})
 }
