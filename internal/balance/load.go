@@ -129,9 +129,11 @@ func Summarise(ranges hashrange.Set, points Points) []table.Slice {
 	full := func(u Unit, next Point) bool {
 		return u.Of(load[len(load)-1].Load)+u.Of(next.Load)/2 > u.Of(total)/slicesPerReport
 	}
+	// A slice's work is taken to be at its start, so a busy point begins one.
+	busy := func(p Point) bool { return 2*slicesPerReport*p.Work > total.Work }
 	for _, r := range ranges {
 		for i, p := range points.In(r) {
-			if i == 0 || full(size, p) || total.Work >= minWork && full(Work, p) {
+			if i == 0 || full(size, p) || total.Work >= minWork && (full(Work, p) || busy(p)) {
 				load = append(load, table.Slice{Start: table.Hash(p.Hash)})
 			}
 			load[len(load)-1].Load = load[len(load)-1].Plus(p.Load)

@@ -311,10 +311,15 @@ func (c *Coordinator) report() *table.Report {
 
 // withLoad adds the part of a report that is worked out only when it is sent.
 func (c *Coordinator) withLoad(report *table.Report) *table.Report {
-	synced := c.handover.progress.Synced
-	points, largest := c.local.Load(synced)
-	measured := balance.Measure("", synced, points)
-	report.Load = balance.Summarise(synced, points)
+	h := c.handover
+	ranges := h.progress.Synced
+	if o := h.offer; o != nil && o.writtenOver != "" {
+		// These have left the cache, but their receiver has yet to inherit their work.
+		ranges = ranges.Union(o.ranges.Intersect(h.rows()))
+	}
+	points, largest := c.local.Load(ranges)
+	measured := balance.Measure("", ranges, points)
+	report.Load = balance.Summarise(ranges, points)
 	report.Largest, report.LargestNamespace, report.Smallest = measured.Largest.Objects, largest, measured.Smallest.Objects
 	report.Heaviest, report.Lightest = measured.Largest, measured.Smallest
 	report.WorkNoise = c.local.Activity(nil).Noise

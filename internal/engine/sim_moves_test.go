@@ -12,6 +12,7 @@ import (
 
 	"github.com/knshard/knshard/internal/balance"
 	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/table"
 )
 
 // The scenarios in this file are about when rows move, and what that costs their keys.
@@ -155,7 +156,15 @@ var moves = map[string]func(*world){
 		}
 	},
 	"WorkIsLevelled": func(w *world) {
-		w.settled(4)
+		// The giver's report then arrives before the table does.
+		for _, p := range w.settled(4) {
+			p.link.fault = func(r request) fate {
+				if r.role == table.RoleTable {
+					return fate{there: L / 20}
+				}
+				return fate{}
+			}
+		}
 		w.keepBusy(neighbours, 100*L)
 		w.runFor(6 * L)
 		epoch := w.table().Epoch

@@ -151,6 +151,9 @@ var unitMutants = map[string]mutant{
 	"warm-up outlasts the grace period": {
 		[]edit{{warmUp, "return h.Timing.DrainLimit - max(", "return time.Hour - max("}}, simulation, "TestMoves/LeaverWaits", "still not",
 	},
+	"work forgotten in a move": {
+		[]edit{{"internal/coordinator/coordinator.go", "ranges.Union(o.ranges.Intersect(h.rows()))", "ranges.Union(nil)"}}, simulation, "TestMoves/WorkIsLevelled", "busy namespaces",
+	},
 	"a burst moves rows":            {[]edit{{"internal/coordinator/level.go", ".Add(lv.patience()))", ")"}}, simulation, "TestMoves/Burst", "a pause"},
 	"crash loop keeps its rows":     {[]edit{{restart, "b.report.Restarted && ", "false && "}}, simulation, "TestMoves/CrashLoop", "still not"},
 	"read goes on past the limit":   {noParking, simulation, "TestMemoryLimit/FirstPod", "over the limit"},
