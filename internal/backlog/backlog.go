@@ -34,6 +34,9 @@ type Backlog struct {
 	fed map[string]bool
 	// watching is set while a check for lost keys is due.
 	watching bool
+	// gathered has the keys that Gather has put off, while gathering is set.
+	gathered  []types.NamespacedName
+	gathering bool
 }
 
 type entry struct {
@@ -50,9 +53,13 @@ func New(queue Queue) *Backlog {
 
 // Add puts key in front of those that wait, or of those that are not urgent.
 func (b *Backlog) Add(key types.NamespacedName, urgent bool) {
-	name := cache.NamespacedNameAsObjectName(key).String()
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if b.gathering && !urgent {
+		b.gathered = append(b.gathered, key)
+		return
+	}
+	name := cache.NamespacedNameAsObjectName(key).String()
 	if b.fed[name] {
 		return
 	}
@@ -67,6 +74,25 @@ func (b *Backlog) Add(key types.NamespacedName, urgent bool) {
 		b.rest = append(b.rest, e)
 	}
 	b.fill()
+}
+
+// Gather puts off the keys that are not urgent until walk has returned, so that
+// it comes to all the urgent ones soon. Calls must not overlap.
+func (b *Backlog) Gather(walk func() error) error {
+	b.mu.Lock()
+	b.gathering = true
+	b.mu.Unlock()
+
+	err := walk()
+
+	b.mu.Lock()
+	keys := b.gathered
+	b.gathered, b.gathering = nil, false
+	b.mu.Unlock()
+	for _, key := range keys {
+		b.Add(key, false)
+	}
+	return err
 }
 
 // Origin says why a key has come up.

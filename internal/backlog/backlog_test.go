@@ -4,6 +4,8 @@
 package backlog
 
 import (
+	"errors"
+	"io"
 	"slices"
 	"strconv"
 	"sync"
@@ -111,6 +113,23 @@ func TestUrgentKeyGoesFirst(t *testing.T) {
 	gain(t, false, func(t *testing.T, f *fixture) {
 		if before := f.workUntil("500"); before > workers {
 			t.Errorf("it waited behind %d keys", before)
+		}
+	})
+}
+
+func TestGatherPutsOffAllButUrgentKeys(t *testing.T) {
+	gain(t, false, func(t *testing.T, f *fixture) {
+		f.workUntil("")
+		err := f.Gather(func() error {
+			f.Add(types.NamespacedName{Name: "idle"}, false)
+			f.Add(types.NamespacedName{Name: "busy"}, true)
+			if !slices.Equal(f.queued, []string{"busy"}) {
+				t.Errorf("the queue has %v during the walk", f.queued)
+			}
+			return io.EOF
+		})
+		if !errors.Is(err, io.EOF) || !slices.Equal(f.queued, []string{"busy", "idle"}) {
+			t.Errorf("Gather() = %v, and the queue has %v", err, f.queued)
 		}
 	})
 }

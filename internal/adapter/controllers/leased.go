@@ -68,10 +68,12 @@ const keySetName = "knshard"
 
 func (l *listener) Promote(gained hashrange.Set) error {
 	fresh, urgent := keysWhere(l.keys, gained.Has), l.engine.Urgent()
-	return l.inner.Promote(keySet{keySetName, keysWhere(l.keys, l.engine.Owns)}, func(_ reconciler.Bucket, key types.NamespacedName) {
-		if fresh(key) {
-			l.backlog.Add(key, urgent(key))
-		}
+	return l.backlog.Gather(func() error {
+		return l.inner.Promote(keySet{keySetName, keysWhere(l.keys, l.engine.Owns)}, func(_ reconciler.Bucket, key types.NamespacedName) {
+			if fresh(key) {
+				l.backlog.Add(key, urgent(key))
+			}
+		})
 	})
 }
 
