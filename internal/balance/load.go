@@ -116,7 +116,8 @@ func (p Points) Total() (total table.Load) {
 	return total
 }
 
-const slicesPerReport = 16
+// SlicesPerReport is how finely a report divides a replica's size. Uneven work adds slices that do not divide it further.
+const SlicesPerReport = 16
 
 // Summarise returns the points inside ranges as a few slices. None has much more
 // than a sixteenth of the size or of the work, unless it is a single point.
@@ -127,10 +128,10 @@ func Summarise(ranges hashrange.Set, points Points) []table.Slice {
 	}
 	var load []table.Slice
 	full := func(u Unit, next Point) bool {
-		return u.Of(load[len(load)-1].Load)+u.Of(next.Load)/2 > u.Of(total)/slicesPerReport
+		return u.Of(load[len(load)-1].Load)+u.Of(next.Load)/2 > u.Of(total)/SlicesPerReport
 	}
 	// A slice's work is taken to be at its start, so a busy point begins one.
-	busy := func(p Point) bool { return 2*slicesPerReport*p.Work > total.Work }
+	busy := func(p Point) bool { return 2*SlicesPerReport*p.Work > total.Work }
 	for _, r := range ranges {
 		for i, p := range points.In(r) {
 			if i == 0 || full(size, p) || total.Work >= minWork && (full(Work, p) || busy(p)) {

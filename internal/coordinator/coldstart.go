@@ -61,7 +61,7 @@ func remembered(v *view, free hashrange.Set, takers int) bool {
 	var owners, parts int
 	for _, b := range v.buckets {
 		if share := v.shares[b.UID]; share != nil && b.report != nil {
-			free, parts = free.Minus(share.Intersect(b.report.SyncedRanges())), parts+len(b.report.Load)
+			free, parts = free.Minus(share.Intersect(b.report.SyncedRanges())), parts+min(len(b.report.Load), balance.SlicesPerReport)
 			if b.report.Objects() > 0 {
 				owners++
 			}

@@ -5,6 +5,7 @@ package bench
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"testing"
@@ -17,22 +18,32 @@ import (
 
 var syncTime = regexp.MustCompile(`Synced rows.*"took":"([^"]+)"`)
 
-// syncCost returns how long one replica in lease mode takes to read everything, and its heap.
-func (bed *bed) syncCost(program string) figures {
-	times := make([]float64, max(*repeat, 3))
+// medians logs the runs of each figure, and returns their middle one.
+func (bed *bed) medians(runs map[string][]float64) figures {
 	f := figures{}
-	for i := range times {
+	for unit, values := range runs {
+		bed.T.Logf("%d objects, %s: %.2f", len(bed.keys), unit, values)
+		f[unit] = slices.Sorted(slices.Values(values))[len(values)/2]
+	}
+	return f
+}
+
+// syncCost returns what it takes for one replica in lease mode to read everything.
+func (bed *bed) syncCost(program string) figures {
+	runs := map[string][]float64{}
+	for range max(*repeat, 3) {
 		bed.defaultTiming(1)
-		group := []*rig.Replica{bed.journalled(program, "--journal=false")}
+		server, group := cpu(bed.T, bed.ServerPID()), []*rig.Replica{bed.journalled(program, "--journal=false")}
 		bed.waitSynced(leases, group)
 		took, err := time.ParseDuration(syncTime.FindStringSubmatch(group[0].Log())[1])
 		rig.Check(bed.T, err)
-		times[i], f["heap-MB"] = took.Seconds(), (measure(bed.T, group[0]).heap-bed.empty[leases].heap)/1e6
+		runs["sync-s"] = append(runs["sync-s"], took.Seconds())
+		runs["server-cpu-s"] = append(runs["server-cpu-s"], cpu(bed.T, bed.ServerPID())-server)
+		runs["cpu-s"] = append(runs["cpu-s"], cpu(bed.T, group[0].PID()))
+		runs["heap-MB"] = append(runs["heap-MB"], (measure(bed.T, group[0]).heap-bed.empty[leases].heap)/1e6)
 		bed.stopAll()
 	}
-	slices.Sort(times)
-	f["least-sync-s"], f["sync-s"], f["most-sync-s"] = times[0], times[len(times)/2], times[len(times)-1]
-	return f
+	return bed.medians(runs)
 }
 
 // addBusy adds 40 keys that are always being reconciled, to every fifth namespace.
@@ -81,6 +92,18 @@ func (bed *bed) pauses(program string, busy []string, args ...string) (join, sto
 	return rig.LongestPause(busy, joined, stopped, first, second).Seconds(), rig.LongestPause(busy, stopped, ended, first, second).Seconds()
 }
 
+// medianPauses has the programs take turns, and names each one's figures by its key.
+func (bed *bed) medianPauses(times int, programs map[string]string, busy []string) figures {
+	runs := map[string][]float64{}
+	for range times {
+		for prefix, program := range programs {
+			join, stop := bed.pauses(program, busy)
+			runs[prefix+"join-pause-s"], runs[prefix+"stop-pause-s"] = append(runs[prefix+"join-pause-s"], join), append(runs[prefix+"stop-pause-s"], stop)
+		}
+	}
+	return bed.medians(runs)
+}
+
 // tenTimes publishes what measure finds with that many objects and with ten times as many, and the growth of each figure.
 func (bed *bed) tenTimes(b *testing.B, objects int, measure func() figures) {
 	few := map[rig.Gate]figures{}
@@ -111,7 +134,9 @@ func BenchmarkTenTimesTheObjects(b *testing.B) {
 	busy, today := bed.addBusy(), rig.BuildSample(b, rig.Today, rig.Today)
 	bed.tenTimes(b, 10_000, func() figures {
 		f := bed.syncCost(today)
-		f["join-pause-s"], f["stop-pause-s"] = bed.pauses(today, busy)
+		maps.Copy(f, bed.medianPauses(max(*repeat, 3), map[string]string{"": today}, busy))
+		// At the default drain limit, a leaver may not wait for the whole of so long a read.
+		_, f["patient-stop-pause-s"] = bed.pauses(today, busy, "--drain-limit=50s")
 		return f
 	})
 }
@@ -122,19 +147,8 @@ func BenchmarkMovePause(b *testing.B) {
 	bed.payload = 16_000
 	busy, today, release := bed.addBusy(), rig.BuildSample(b, rig.Today, rig.Today), rig.BuildSample(b, rig.Today, rig.Release)
 	bed.tenTimes(b, 2000, func() figures {
-		runs := map[string][]float64{}
 		// Small shares differ by less than two runs do, and large ones by far more.
-		for range map[bool]int{true: max(*repeat, 5), false: 1}[len(bed.keys) == 2000] {
-			for prefix, program := range map[string]string{"": today, "release-": release} {
-				join, stop := bed.pauses(program, busy)
-				runs[prefix+"join-pause-s"], runs[prefix+"stop-pause-s"] = append(runs[prefix+"join-pause-s"], join), append(runs[prefix+"stop-pause-s"], stop)
-			}
-		}
-		b.Log(len(bed.keys), "objects:", runs)
-		f := figures{}
-		for unit, values := range runs {
-			f[unit] = slices.Sorted(slices.Values(values))[len(values)/2]
-		}
-		return f
+		times := map[bool]int{true: max(*repeat, 5), false: 1}[len(bed.keys) == 2000]
+		return bed.medianPauses(times, map[string]string{"": today, "release-": release}, busy)
 	})
 }
