@@ -15,9 +15,12 @@ help: ## List the targets
 controlplane: ## Build kube-apiserver and etcd, and print their folder
 	@hack/controlplane.sh
 
+# A simulation has one goroutine, and the race detector slows it sevenfold, so most seeds run without it.
 # Packages run one by one: each end-to-end test has a control plane of its own.
 test: controlplane ## Run the tests, with the race detector
-	go test -race -timeout 30m ./...
+	go test -race -timeout 30m -skip TestRandomFaults ./...
+	go test -race ./internal/engine -run TestRandomFaults -seeds 100
+	go test ./internal/engine -run TestRandomFaults
 	cd test && go test -race -p 1 -parallel 6 -timeout 60m ./...
 
 # It is not run by "go run", which would exit on Ctrl-C before it has cleaned up.
