@@ -158,7 +158,7 @@ var moves = map[string]func(*world){
 	"WorkIsLevelled": func(w *world) {
 		// The giver's report then arrives before the table does.
 		for _, p := range w.settled(4) {
-			p.link.fault = func(r request) fate {
+			p.fault = func(r request) fate {
 				if r.role == table.RoleTable {
 					return fate{there: L / 20}
 				}

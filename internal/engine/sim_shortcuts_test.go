@@ -30,14 +30,7 @@ var shortcuts = map[string]func(*world){
 		w.runFor(time.Second)
 		arrive()
 	},
-	"AdmittingAfterAWriteOfUnknownOutcome": func(w *world) {
-		donor := w.settled(1)[0]
-		w.start()
-		arrive := donor.park(request{"update", table.RoleTable}, true)()
-		donor.cutOff()
-		w.runFor(time.Second)
-		arrive()
-	},
+	"AdmittingAfterAWriteOfUnknownOutcome": giveUnawares,
 	"DecidingFromTheWatch": func(w *world) {
 		w.guards = nil
 		w.settled(2)[1].stallWatch(3 * L)
@@ -90,8 +83,7 @@ var shortcuts = map[string]func(*world){
 	},
 	"GivingBeforeTheWarmUpEnds": func(w *world) {
 		w.setSize(large)
-		w.settled(1)[0].slowWork = true
-		w.start()
+		giveUnawares(w)
 	},
 	"TakingAPodNameForThePod": func(w *world) {
 		old := w.settled(2)[1]
@@ -113,6 +105,16 @@ var shortcuts = map[string]func(*world){
 			return fate{}
 		}
 	},
+}
+
+// giveUnawares has a replica's write of the table arrive after the replica is cut off.
+func giveUnawares(w *world) {
+	donor := w.settled(1)[0]
+	w.start()
+	arrive := donor.park(request{"update", table.RoleTable}, true)()
+	donor.cutOff()
+	w.runFor(time.Second)
+	arrive()
 }
 
 func TestShortcut(t *testing.T) {

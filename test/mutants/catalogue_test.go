@@ -73,7 +73,10 @@ var shortcuts = map[string][]edit{
 	"AdmittingAWarmRange": {
 		{handover, "if a.Admit = a.Cache; o != nil", "a.Cache, a.Warm = a.Cache.Union(a.Warm), nil\nif a.Admit = a.Cache; o != nil"},
 	},
-	"GivingBeforeTheWarmUpEnds":    {{"internal/coordinator/drain.go", "return !o.warming", "return true"}},
+	"GivingBeforeTheWarmUpEnds": {
+		{"internal/coordinator/drain.go", "return !o.warming", "return true"},
+		{handover, "case o != nil && o.writtenOver", "case o != nil && !o.warming && o.writtenOver"},
+	},
 	"TakingAPodNameForThePod":      podByName,
 	"CountingValidityFromTheReply": {{identity, "id.until = sent.Add", "id.until = id.Clock.Now().Add"}},
 }
