@@ -93,15 +93,15 @@ func BenchmarkUnevenWork(b *testing.B) {
 		began := time.Now()
 		bed.PopulateAs("busy", bed.namespaces[:8], 2, rig.Busy)
 		rig.Sleep(b, 8*lease)
-		spread := func(n time.Duration) float64 {
+		spread := func(until time.Duration) float64 {
 			var spent []float64
 			for _, r := range group {
-				spent = append(spent, rig.WorkerTime(began.Add((n-1)*lease), began.Add(n*lease), r).Seconds())
+				spent = append(spent, rig.WorkerTime(began.Add(until-lease), began.Add(until), r).Seconds())
 			}
 			return heaviestOverMean(spent)
 		}
-		b.ReportMetric(spread(1), "busiest/mean-before")
-		rig.Report(b, "busiest/mean", spread(8), 1.5)
+		b.ReportMetric(spread(lease), "busiest/mean-before")
+		rig.Report(b, "busiest/mean", spread(8*lease), 1.5)
 		var objects []float64
 		for _, s := range states(group) {
 			objects = append(objects, float64(s.Widgets))
