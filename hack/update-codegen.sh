@@ -17,7 +17,8 @@ echo "Generating the factories for Kubernetes' own types"
 cd "${REPO_ROOT}"
 # Alpha versions are left out: k8s.io/api drops them from one release to the
 # next, and an adopter with a newer client-go could then not compile these.
-read -r -d '' -a apis < <(go list k8s.io/client-go/informers/... |
+# So are the beta versions of autoscaling, which v0.36 dropped.
+read -r -d '' -a apis < <(go list k8s.io/client-go/informers/... | grep -v autoscaling/v2beta |
   sed -n -E 's|^k8s.io/client-go/informers/([a-z]+/v[0-9]+(beta[0-9]+)?)$|k8s.io/api/\1|p') || true
 go run ./cmd/injection-gen-shard \
   --input-dirs "$(join "${apis[@]}")" \

@@ -107,7 +107,9 @@ func New[C any](ctx context.Context, clientset Clientset[C], client C, labelSele
 			}
 			return clientset.NewForConfigOrDie(f.process.OwnConfig())
 		})
-		return func(namespace string) []Resource { return clientset.Resources(own(), namespace) }
+		return func(namespace string) []Resource {
+			return append(clientset.Resources(own(), namespace), newerResources(own())...)
+		}
 	}
 	f.resourcesIn, f.lookupsIn = withOwnLimit(), withOwnLimit()
 	f.resources = f.resourcesIn(f.Namespace)

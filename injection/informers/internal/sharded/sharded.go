@@ -188,8 +188,6 @@ func (f *shardedFactory) Storagemigration() storagemigration.Interface {
 
 func listResources(c kubernetes.Interface, namespace string) []shardfactory.Resource {
 	return []shardfactory.Resource{
-		shardfactory.ClusterScoped(&v1.MutatingAdmissionPolicy{}, v1.SchemeGroupVersion.WithResource("mutatingadmissionpolicies"), c.AdmissionregistrationV1().MutatingAdmissionPolicies()),
-		shardfactory.ClusterScoped(&v1.MutatingAdmissionPolicyBinding{}, v1.SchemeGroupVersion.WithResource("mutatingadmissionpolicybindings"), c.AdmissionregistrationV1().MutatingAdmissionPolicyBindings()),
 		shardfactory.ClusterScoped(&v1.MutatingWebhookConfiguration{}, v1.SchemeGroupVersion.WithResource("mutatingwebhookconfigurations"), c.AdmissionregistrationV1().MutatingWebhookConfigurations()),
 		shardfactory.ClusterScoped(&v1.ValidatingAdmissionPolicy{}, v1.SchemeGroupVersion.WithResource("validatingadmissionpolicies"), c.AdmissionregistrationV1().ValidatingAdmissionPolicies()),
 		shardfactory.ClusterScoped(&v1.ValidatingAdmissionPolicyBinding{}, v1.SchemeGroupVersion.WithResource("validatingadmissionpolicybindings"), c.AdmissionregistrationV1().ValidatingAdmissionPolicyBindings()),
@@ -288,7 +286,6 @@ func listResources(c kubernetes.Interface, namespace string) []shardfactory.Reso
 		shardfactory.Namespaced(&resourcev1beta1.ResourceClaimTemplate{}, resourcev1beta1.SchemeGroupVersion.WithResource("resourceclaimtemplates"), c.ResourceV1beta1().ResourceClaimTemplates(namespace)),
 		shardfactory.ClusterScoped(&resourcev1beta1.ResourceSlice{}, resourcev1beta1.SchemeGroupVersion.WithResource("resourceslices"), c.ResourceV1beta1().ResourceSlices()),
 		shardfactory.ClusterScoped(&resourcev1beta2.DeviceClass{}, resourcev1beta2.SchemeGroupVersion.WithResource("deviceclasses"), c.ResourceV1beta2().DeviceClasses()),
-		shardfactory.ClusterScoped(&resourcev1beta2.DeviceTaintRule{}, resourcev1beta2.SchemeGroupVersion.WithResource("devicetaintrules"), c.ResourceV1beta2().DeviceTaintRules()),
 		shardfactory.Namespaced(&resourcev1beta2.ResourceClaim{}, resourcev1beta2.SchemeGroupVersion.WithResource("resourceclaims"), c.ResourceV1beta2().ResourceClaims(namespace)),
 		shardfactory.Namespaced(&resourcev1beta2.ResourceClaimTemplate{}, resourcev1beta2.SchemeGroupVersion.WithResource("resourceclaimtemplates"), c.ResourceV1beta2().ResourceClaimTemplates(namespace)),
 		shardfactory.ClusterScoped(&resourcev1beta2.ResourceSlice{}, resourcev1beta2.SchemeGroupVersion.WithResource("resourceslices"), c.ResourceV1beta2().ResourceSlices()),
