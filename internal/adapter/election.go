@@ -24,19 +24,20 @@ import (
 // It leaves time for the handover within a pod's default grace period of 30 s.
 const DrainLimit = 20 * time.Second
 
-const ordinalEnv = "STATEFUL_CONTROLLER_ORDINAL"
+// OrdinalEnv has the name of a StatefulSet's pod, and makes stock knative elect by ordinal.
+const OrdinalEnv = "STATEFUL_CONTROLLER_ORDINAL"
 
 // withElectionPerSelector makes stock election choose a leader for each
 // selector, where it would choose one for all and leave the other ranges
 // unowned. sharedmain hands its elector the injected client, so renaming the
 // Leases there keeps the component and map-lease-prefix in their names.
 func withElectionPerSelector(ctx context.Context, p *Process, namespace string) context.Context {
-	if _, ok := os.LookupEnv(ordinalEnv); ok {
+	if _, ok := os.LookupEnv(OrdinalEnv); ok {
 		// StatefulSet election deals keys out by a hash of its own, so a replica
 		// would skip most of those that only it caches. Nothing but this
 		// variable decides whether sharedmain chooses it.
-		_ = os.Unsetenv(ordinalEnv)
-		p.Log().Info("Replacing StatefulSet election with one Lease per shard selector; " + ordinalEnv + " is now unset")
+		_ = os.Unsetenv(OrdinalEnv)
+		p.Log().Info("Replacing StatefulSet election with one Lease per shard selector; " + OrdinalEnv + " is now unset")
 	}
 	e := &election{namespace: namespace, suffix: "." + p.Mode.Selector().Digest()}
 	return context.WithValue(ctx, kubeclient.Key{}, kubernetes.Interface(electionClientset{kubeclient.Get(ctx), e}))

@@ -39,6 +39,10 @@ type Config struct {
 	Kinds ownership.Kinds
 	// Guards are the Leases that stock replicas of the component compete for. There may be none.
 	Guards []string
+	// Ordinal, if it is a StatefulSet pod's name, means that the stock pods which this
+	// one replaces may be elected by ordinal. Buckets is how many of them would be.
+	Ordinal string
+	Buckets int
 
 	// Renewals makes the requests that keep the replica working: it renews the
 	// bucket and lists the Leases. Chores makes all others. They must not share a rate limit.

@@ -304,6 +304,8 @@ func (c *Coordinator) report() *table.Report {
 		Leaving:     h.leaving(),
 		BackingOff:  !c.loop.reached(h.backOffUntil),
 		Waiting:     c.guards.waiting(),
+		Ordinal:     c.loop.Ordinal,
+		WaitingFor:  c.guards.ordinals.announced,
 		Fallback:    h.progress.Fallback,
 		Filtering:   h.progress.Filtering,
 	}

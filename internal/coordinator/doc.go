@@ -49,6 +49,7 @@
 //	takeover    other replicas' rows: fencing, reassigning, the cold start
 //	restart     the rows of the last process in this pod
 //	guards      stock election's Leases, held to keep stock replicas out
+//	ordinals    the wait for stock pods of a StatefulSet, which hold no Lease
 //
 // # Concurrency
 //

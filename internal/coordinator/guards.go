@@ -18,6 +18,7 @@ import (
 type guards struct {
 	*loop
 	membership *membership
+	ordinals   *ordinals
 	holder     string
 	all        []*guard
 	// announced is set once the current wait for stock has been logged.
@@ -25,7 +26,7 @@ type guards struct {
 }
 
 func newGuards(l *loop, m *membership) *guards {
-	gs := &guards{loop: l, membership: m, holder: l.Component.GuardHolder()}
+	gs := &guards{loop: l, membership: m, ordinals: newOrdinals(l, m), holder: l.Component.GuardHolder()}
 	for _, name := range l.Guards {
 		gs.all = append(gs.all, &guard{name: name})
 	}
@@ -48,7 +49,7 @@ func (gs *guards) learn(v *view) {
 
 // waiting reports whether a stock replica holds a guard, could take one, or may still be reconciling.
 func (gs *guards) waiting() bool {
-	return slices.ContainsFunc(gs.all, func(g *guard) bool { return !g.heldBy(gs.holder) || g.settling() })
+	return !gs.ordinals.cleared || slices.ContainsFunc(gs.all, func(g *guard) bool { return !g.heldBy(gs.holder) || g.settling() })
 }
 
 // limit shortens until to the time at which a stock replica could take a guard.
@@ -63,7 +64,7 @@ func (gs *guards) limit(until time.Time) time.Time {
 
 // resolved reports whether the guards are known to be held, or only stock stands in the way.
 func (gs *guards) resolved() bool {
-	return slices.ContainsFunc(gs.all, gs.stockHolds) ||
+	return !gs.ordinals.cleared || slices.ContainsFunc(gs.all, gs.stockHolds) ||
 		!slices.ContainsFunc(gs.all, func(g *guard) bool { return !g.heldBy(gs.holder) || g.renewedAfter.IsZero() })
 }
 
@@ -73,6 +74,9 @@ func (gs *guards) stockHolds(g *guard) bool {
 
 // keep takes and renews the guards.
 func (gs *guards) keep(v *view) {
+	if gs.ordinals.wait(v, slices.ContainsFunc(gs.all, func(g *guard) bool { return g.heldBy(gs.holder) || drainedAndReleased(g.lease) })) {
+		return
+	}
 	i := slices.IndexFunc(gs.all, func(g *guard) bool { return gs.stockHolds(g) || g.settling() })
 	if i >= 0 && !gs.announced {
 		gs.Log.Infow("Admitting nothing until stock replicas have stopped, and for one lease duration more",

@@ -157,7 +157,7 @@ func sameState(a, b *table.Report) bool {
 	}
 	return a.FirstTable == b.FirstTable && slices.Equal(a.Synced, b.Synced) && slices.Equal(a.Stale, b.Stale) &&
 		a.Joining == b.Joining && a.Leaving == b.Leaving && a.BackingOff == b.BackingOff && a.Waiting == b.Waiting &&
-		a.Stuck == b.Stuck && (a.Memory.Waiting == 0) == (b.Memory.Waiting == 0) &&
+		a.Stuck == b.Stuck && slices.Equal(a.WaitingFor, b.WaitingFor) && (a.Memory.Waiting == 0) == (b.Memory.Waiting == 0) &&
 		slices.Equal(a.Warm, b.Warm) && slices.Equal(a.Memory.Parked, b.Memory.Parked) &&
 		slices.EqualFunc(a.Offers, b.Offers, func(a, b table.Offer) bool { return a.To == b.To && slices.Equal(a.Ranges, b.Ranges) })
 }

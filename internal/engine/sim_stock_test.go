@@ -21,6 +21,7 @@ type stock struct {
 	w       *world
 	name    string
 	stopped bool
+	ordinal bool
 	// until is when its last reconcile ends, if it does not renew.
 	until time.Duration
 
@@ -36,8 +37,15 @@ func (w *world) startStock() *stock {
 	return s
 }
 
+// startOrdinalStock starts a replica under ordinal election. It works until it is stopped, and holds no Lease.
+func (w *world) startOrdinalStock(name string) *stock {
+	s := &stock{w: w, name: name, ordinal: true}
+	w.stocks = append(w.stocks, s)
+	return s
+}
+
 func (s *stock) reconciling() bool {
-	return s.w.now < s.until
+	return s.w.now < s.until || s.ordinal && !s.stopped
 }
 
 func (s *stock) tick() {

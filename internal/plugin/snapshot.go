@@ -261,6 +261,8 @@ func (s *snapshot) noteGaps(row hashrange.Range, owner types.UID) {
 		note(&s.Unowned, row, r.Pod+" cannot catch up with "+strings.Join(r.Stale, ", "))
 	case r.State == stateJoining:
 		note(&s.Moving, row, r.Pod+" has not finished joining")
+	case r.State == stateWaiting && len(r.report.WaitingFor) > 0:
+		note(&s.Unowned, row, r.Pod+" waits until these pods are sharded too: "+printable(strings.Join(r.report.WaitingFor, ", ")))
 	case r.State == stateWaiting:
 		note(&s.Unowned, row, r.Pod+" waits for stock replicas to stop")
 	case r.State == stateLeaving && len(r.report.Offers) > 0:

@@ -75,6 +75,10 @@ type Report struct {
 	BackingOff bool `json:"backingOff,omitempty"`
 	// Waiting is set while stock replicas may still be reconciling.
 	Waiting bool `json:"waiting,omitempty"`
+	// Ordinal is the replica's STATEFUL_CONTROLLER_ORDINAL, if it has one.
+	Ordinal string `json:"ordinal,omitempty"`
+	// WaitingFor names the pods of its StatefulSet that may still be under ordinal election.
+	WaitingFor []string `json:"waitingFor,omitempty"`
 	// Fallback is set if the API server does not filter by range for this replica.
 	Fallback bool `json:"fallback,omitempty"`
 	// Filtering is the worst of its caches' modes. The first release leaves it out.

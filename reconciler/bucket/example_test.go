@@ -6,6 +6,8 @@ package bucket_test
 import (
 	"context"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -32,6 +34,22 @@ func ExampleWithLeases() {
 	<-ctx.Done()
 	fmt.Println(ctx.Err())
 	// Output: context canceled
+}
+
+func ExampleReady() {
+	ctx := bucket.WithLeases(context.Background(), "controller")
+
+	mux := http.NewServeMux()
+	mux.HandleFunc("/readiness", func(w http.ResponseWriter, _ *http.Request) {
+		if err := bucket.Ready(ctx); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		}
+	})
+
+	probe := httptest.NewRecorder()
+	mux.ServeHTTP(probe, httptest.NewRequestWithContext(ctx, http.MethodGet, "/readiness", nil))
+	fmt.Print(probe.Code, " ", probe.Body)
+	// Output: 503 this replica has not joined, or is leaving
 }
 
 func ExampleByOwner() {

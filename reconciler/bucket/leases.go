@@ -81,7 +81,7 @@ func WithoutMemoryLimit() Option {
 //
 // When ctx is done the replica drains and hands its rows over, and only then is
 // the returned context done. Unless ctx has a readiness handler, the returned
-// one has: it passes from when the replica has joined until it leaves.
+// one has, which follows Ready.
 func WithLeases(ctx context.Context, component string, opts ...Option) context.Context {
 	o := options{sharded: map[hashrange.Key][]runtime.Object{}, drainLimit: adapter.DrainLimit}
 	for _, opt := range opts {
@@ -98,6 +98,14 @@ func WithLeases(ctx context.Context, component string, opts ...Option) context.C
 	ctx, err := controllers.WithLeases(ctx, component, mode, o.drainLimit)
 	adapter.Must(ctx, err)
 	return ctx
+}
+
+// Ready is for a program that serves its own readiness probe. Pass it the context
+// that WithLeases returned, or one derived from that. It returns nil from when
+// the replica has joined until it starts to leave, and otherwise the reason. It
+// does not block. Outside lease mode it always returns nil.
+func Ready(ctx context.Context) error {
+	return controllers.Ready(ctx)
 }
 
 func (o *options) validate() error {

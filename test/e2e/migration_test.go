@@ -4,7 +4,10 @@
 package e2e
 
 import (
+	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 	"testing"
 	"time"
 
@@ -81,5 +84,45 @@ func TestRollInFromStockAndBack(t *testing.T) {
 		}
 	}
 	c.WaitResumed(s.keys, time.Now(), back)
+	c.CheckSafety(c.Replicas...)
+}
+
+func TestRollInFromOrdinalElection(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Gate: rig.GateOff})
+	c.SetTiming(rig.LeaseDuration, rig.RenewDeadline, rig.RetryPeriod, "buckets", "3")
+	keys := c.Populate(rig.Tenants(40), 1, rig.Busy)
+	pods := make([]*rig.Replica, 3)
+	name := func(ordinal int) (string, []string) {
+		pod := fmt.Sprint("set-", ordinal)
+		return pod, []string{"STATEFUL_CONTROLLER_ORDINAL=" + pod, "STATEFUL_SERVICE_NAME=set"}
+	}
+	replace := func(ordinal int) {
+		pods[ordinal].Stop()
+		pod, env := name(ordinal)
+		pods[ordinal], _ = ready(c, pod, env...)
+	}
+	for ordinal := range pods {
+		pod, env := name(ordinal)
+		pods[ordinal] = c.Replica(pod, env...)
+	}
+	c.WaitResumed(keys, time.Now(), pods...)
+
+	replace(2)
+	replace(1)
+	// Sharded pods that did not wait would be at work by now.
+	c.WaitResumed(slices.Collect(maps.Keys(rig.Runs(pods[0]))), time.Now().Add(2*rig.LeaseDuration), pods[0])
+	c.CheckSafety(c.Replicas...)
+	pods[2].WaitForLog(`"pods":["set-0"]`)
+	newPlugin(t, c).shows("waits until these pods are sharded too: set-0")
+	replace(0)
+	c.WaitLevel(len(keys), pods...)
+	c.WaitResumed(keys, time.Now(), pods...)
+
+	// There are now fewer pods than buckets, and for a moment none.
+	pods[2].Stop()
+	pods[1].Stop()
+	replace(0)
+	c.WaitResumed(keys, time.Now(), pods[0])
 	c.CheckSafety(c.Replicas...)
 }

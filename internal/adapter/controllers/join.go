@@ -63,6 +63,8 @@ func prepare(injected context.Context, p *adapter.Process) (func(context.Context
 		Pod:         cmp.Or(system.PodName(), host, "unknown"),
 		Controllers: m.controllers,
 		Guards:      m.guards(election),
+		Ordinal:     os.Getenv(adapter.OrdinalEnv),
+		Buckets:     int(election.Buckets),
 		Log:         p.Log(),
 		NewSuffix:   func() string { return rand.String(8) },
 	}

@@ -97,11 +97,26 @@ func (m *leaseMode) status() coordinator.Status {
 	return coordinator.Status{}
 }
 
-// serveReadiness does not wait for rows. In a rolling update they come only
-// when an old replica exits, and it is stopped only once this one is ready.
-func (m *leaseMode) serveReadiness(w http.ResponseWriter, _ *http.Request) {
+// Ready says why the replica is not ready, if ctx is in lease mode.
+func Ready(ctx context.Context) error {
+	if m := getLeaseMode(ctx); m != nil {
+		return m.ready()
+	}
+	return nil
+}
+
+// ready does not wait for rows. In a rolling update they come only when an old
+// replica exits, and it is stopped only once this one is ready.
+func (m *leaseMode) ready() error {
 	if !m.status().Ready {
-		http.Error(w, "this replica has not joined, or is leaving", http.StatusServiceUnavailable)
+		return errors.New("this replica has not joined, or is leaving")
+	}
+	return nil
+}
+
+func (m *leaseMode) serveReadiness(w http.ResponseWriter, _ *http.Request) {
+	if err := m.ready(); err != nil {
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 	}
 }
 
