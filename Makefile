@@ -6,8 +6,8 @@ MODULES := . test examples/tekton
 BENCH ?= .
 REPEAT ?= 3
 
-.PHONY: help controlplane test demo demo-tekton lint codegen verify-codegen verify-api \
-	test-alerts test-tekton test-old-server compat mutants fuzz soak soak-simulation soak-processes bench bench-old-server
+.PHONY: help controlplane test demo demo-tekton image-tekton lint codegen verify-codegen verify-api \
+	test-alerts test-tekton test-image test-old-server compat mutants fuzz soak soak-simulation soak-processes bench bench-old-server
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-17s %s\n", $$1, $$2 }' Makefile
@@ -32,6 +32,10 @@ demo-tekton: controlplane ## Scale Tekton Pipelines while it runs pipelines
 	@cd test && go build -o ../bin/demo ./cmd/demo
 	@exec bin/demo tekton
 
+image-tekton: ## Build the sharded Tekton controller's image, push it to KO_DOCKER_REPO, and print its name
+	@: "$${KO_DOCKER_REPO:?set it to the repository to push to, such as example.com/sharded-tekton}"; \
+	ko="$$(hack/tool.sh ko)"; cd examples/tekton && "$$ko" build --bare $(KO_FLAGS) .
+
 # The linter finds a cached finding by its file's content, and reports it under
 # the path where it first saw it, which no exclusion matches in another checkout.
 # So each checkout has a cache of its own.
@@ -55,9 +59,13 @@ test-alerts: ## Test the Prometheus rules with promtool
 test-tekton: controlplane ## Compare 320 PipelineRuns under sharded and stock Tekton
 	cd test && go test -race -v -timeout 60m ./tekton -runs 320 -namespaces 50 -all-gates
 
+test-image: ## Build the Tekton image, push it to a registry on loopback, and run what is in it
+	cd examples/tekton && go test -v -timeout 30m -count 1 .
+
 test-old-server: controlplane ## Run against Kubernetes 1.34.3, which has no sharding
 	server="$$(hack/tool.sh kube-apiserver-1.34)"; \
-	cd test && go test -race -v ./e2e -run TestOldServer -old-server "$$(dirname "$$server")"
+	cd test && go test -race -v ./e2e -run TestOldServer -old-server "$$(dirname "$$server")" && \
+	go test -race -v -timeout 60m ./tekton -run EndAsStock -runs 320 -namespaces 50 -old-server "$$(dirname "$$server")"
 
 compat: ## Build an adopter against client-go v0.36 to v0.38, and generate for cert-manager
 	cd test && go test -v -timeout 60m ./adopter -run 'ClientGoReleases|CertManager' -compat

@@ -15,6 +15,16 @@ go_tool() {
   echo "${dir}/${name}"
 }
 
+# conda_tool PACKAGE VERSION PROGRAM
+conda_tool() {
+  local dir="${CACHE_DIR}/$1-$2"
+  if [[ ! -x "${dir}/bin/$3" ]]; then
+    command -v micromamba >/dev/null || die "install micromamba, to fetch $1 $2 from conda-forge"
+    micromamba create --quiet --yes --prefix "${dir}" --override-channels --channel conda-forge "$1=$2" >&2
+  fi
+  echo "${dir}/bin/$3"
+}
+
 case "${1:-}" in
 golangci-lint)
   go_tool github.com/golangci/golangci-lint/v2/cmd/golangci-lint v2.12.2
@@ -42,14 +52,12 @@ promtool)
   echo "${dir}/promtool"
   ;;
 kube-apiserver-1.34)
-  dir="${CACHE_DIR}/kubernetes-server-1.34.3"
-  if [[ ! -x "${dir}/bin/kube-apiserver" ]]; then
-    command -v micromamba >/dev/null || die "install micromamba, to fetch kubernetes-server 1.34.3 from conda-forge"
-    micromamba create --quiet --yes --prefix "${dir}" --override-channels --channel conda-forge kubernetes-server=1.34.3 >&2
-  fi
-  echo "${dir}/bin/kube-apiserver"
+  conda_tool kubernetes-server 1.34.3 kube-apiserver
+  ;;
+ko)
+  command -v ko || conda_tool ko 0.18.1 ko
   ;;
 *)
-  die "usage: tool.sh golangci-lint | apidiff | promtool | kube-apiserver-1.34"
+  die "usage: tool.sh golangci-lint | apidiff | promtool | kube-apiserver-1.34 | ko"
   ;;
 esac

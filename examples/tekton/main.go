@@ -1,17 +1,15 @@
 // Copyright 2026 The knshard Authors
 // SPDX-License-Identifier: Apache-2.0
 
-// Command tekton runs the three controllers of Tekton Pipelines, unmodified, in
-// lease mode. "make demo-tekton" shows it at work.
+// Command tekton takes the place of the controller of a Tekton Pipelines release.
+// It runs the same three controllers, unmodified, in lease mode. docs/tekton.md
+// says how to deploy it.
 package main
 
 import (
-	"errors"
-	"flag"
+	"context"
 	"log"
-	"strings"
 
-	"github.com/tektoncd/pipeline/pkg/apis/pipeline"
 	v1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1alpha1"
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
@@ -23,6 +21,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/clock"
 	filteredfactory "knative.dev/pkg/client/injection/kube/informers/factory/filtered"
+	"knative.dev/pkg/controller"
 	"knative.dev/pkg/injection"
 	"knative.dev/pkg/injection/sharedmain"
 	"knative.dev/pkg/signals"
@@ -39,55 +38,47 @@ import (
 const component = "tekton-pipelines-controller"
 
 func main() {
-	var opts pipeline.Options
-	for name, image := range map[string]*string{
-		"entrypoint-image":        &opts.Images.EntrypointImage,
-		"nop-image":               &opts.Images.NopImage,
-		"shell-image":             &opts.Images.ShellImage,
-		"shell-image-win":         &opts.Images.ShellImageWin,
-		"sidecarlogresults-image": &opts.Images.SidecarLogResultsImage,
-		"workingdirinit-image":    &opts.Images.WorkingDirInitImage,
-	} {
-		flag.StringVar(image, name, "", "As for Tekton's own controller.")
-	}
-	sharded := flag.Bool("sharded", true, "Set to false to run as stock Tekton does.")
-	byOwner := false
-	flag.Func("shard-key", `"namespace" (the default), or "owner" if most runs are in one namespace.`, func(key string) error {
-		key = strings.ToLower(strings.TrimSpace(key))
-		if byOwner = key == "owner"; !byOwner && key != "namespace" {
-			return errors.New("use namespace or owner")
-		}
-		return nil
-	})
-	strict := flag.Bool("strict-reads", false, "Stop at the first read outside this replica's share.")
-	probes := flag.Bool("probes", true, "Serve health probes on port 8080.")
-	cfg := injection.ParseAndGetRESTConfigOrDie()
-	if err := opts.Images.Validate(); err != nil {
+	s, cfg, err := readSettings()
+	if err != nil {
 		log.Fatal(err)
 	}
+	log.Printf("Each replica has %d workers for each controller, and may make %g requests a second in bursts of %d",
+		controller.DefaultThreadsPerController, cfg.QPS, cfg.Burst)
+	ctx := injection.WithNamespaceScope(signals.NewContext(), s.namespace)
+	ctx = filteredfactory.WithSelectors(ctx, v1beta1.ManagedByLabelKey)
+	ctx = controller.WithResyncPeriod(ctx, s.tekton.ResyncPeriod)
+	switch {
+	case s.disableHA:
+		log.Print("Sharding is off, because -disable-ha turns election off: run one replica only")
+		ctx = sharedmain.WithHADisabled(ctx)
+	case s.sharded:
+		ctx = withSharding(ctx, s)
+	}
 
-	ctx := filteredfactory.WithSelectors(signals.NewContext(), v1beta1.ManagedByLabelKey)
-	if !*probes {
-		ctx = sharedmain.WithHealthProbesDisabled(ctx)
-	}
-	if *sharded {
-		// A policy that is missing from the cache means a signature check is skipped.
-		ctx = sharding.WithFullCache(ctx, &v1alpha1.VerificationPolicy{})
-		var options []bucket.Option
-		if byOwner {
-			divided := []runtime.Object{&v1.PipelineRun{}, &v1.TaskRun{}, &v1beta1.CustomRun{}, &corev1.Pod{}}
-			options = append(options, bucket.ByOwner(divided...))
-			// A nested run looks up its ancestors, and any run may meet an orphan that has its child's name.
-			ctx = sharding.WithReadThrough(ctx, divided...)
-		}
-		ctx = bucket.WithLeases(ctx, component, options...)
-	}
-	if *strict {
-		ctx = sharding.WithStrictReads(ctx)
+	// Like the release's, this program serves its own probes, on a port that can be set.
+	ctx = sharedmain.WithHealthProbesDisabled(ctx)
+	if s.probes {
+		go func() { log.Fatal("Cannot serve the probes; PROBES_PORT sets their port: ", serveProbes(ctx)) }()
 	}
 	sharedmain.MainWithConfig(ctx, component, cfg, bucket.Controllers(
-		bucket.For(&v1.TaskRun{}, taskrun.NewController(&opts, clock.RealClock{})),
-		bucket.For(&v1.PipelineRun{}, pipelinerun.NewController(&opts, clock.RealClock{})),
+		bucket.For(&v1.TaskRun{}, taskrun.NewController(&s.tekton, clock.RealClock{})),
+		bucket.For(&v1.PipelineRun{}, pipelinerun.NewController(&s.tekton, clock.RealClock{})),
 		bucket.For(&resolution.ResolutionRequest{}, resolutionrequest.NewController(clock.RealClock{})),
 	)...)
+}
+
+func withSharding(ctx context.Context, s *settings) context.Context {
+	// A policy that is missing from the cache means a signature check is skipped.
+	ctx = sharding.WithFullCache(ctx, &v1alpha1.VerificationPolicy{})
+	options := []bucket.Option{bucket.WithDrainLimit(s.drainLimit)}
+	if s.shardKey == ownerKey {
+		divided := []runtime.Object{&v1.PipelineRun{}, &v1.TaskRun{}, &v1beta1.CustomRun{}, &corev1.Pod{}}
+		options = append(options, bucket.ByOwner(divided...))
+		// A nested run looks up its ancestors, and any run may meet an orphan that has its child's name.
+		ctx = sharding.WithReadThrough(ctx, divided...)
+	}
+	if s.strictReads {
+		ctx = sharding.WithStrictReads(ctx)
+	}
+	return bucket.WithLeases(ctx, component, options...)
 }
