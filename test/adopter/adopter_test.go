@@ -48,7 +48,7 @@ func TestREADMEProgramFromGit(t *testing.T) {
 	rig.Check(t, os.Rename(filepath.Join(m.dir, "later"), filepath.Join(m.dir, "reconciler", "reconciler_test.go")))
 	m.run("go", "mod", "tidy")
 	m.run("go", "build", "-o", "sharded")
-	m.run("go", "test", "./reconciler")
+	m.run("go", "test", "./reconciler", library+"/injection/informers/factory/fake")
 	if diff := cmp.Diff(m.linked("stock"), m.linked("sharded")); diff != "" || len(m.linked("stock")) == 0 {
 		t.Errorf("linked modules (-stock +sharded):\n%s", diff)
 	}

@@ -24,11 +24,11 @@ type module struct {
 	env []string
 }
 
-// newModule requires the same knative as the library does, and nothing else yet.
+// newModule requires the same knative as the tests do, which is newer than the library's, and nothing else yet.
 func newModule(t *testing.T) *module {
 	m := &module{t: t, dir: t.TempDir(), env: []string{"GOWORK=off"}}
 	rig.Check(t, os.CopyFS(m.dir, os.DirFS("testdata/app")))
-	knative, err := rig.Output(t.Context(), rig.Root(), nil, "go", "list", "-m", "-f", "{{.Path}}@{{.Version}}", "knative.dev/pkg")
+	knative, err := rig.Output(t.Context(), filepath.Join(rig.Root(), "test"), nil, "go", "list", "-m", "-f", "{{.Path}}@{{.Version}}", "knative.dev/pkg")
 	rig.Check(t, err)
 	m.run("go", "mod", "init", "example.com/app")
 	m.run("go", "mod", "edit", "-require", knative)

@@ -67,7 +67,7 @@ func (r *requests) count(_ http.ResponseWriter, req *http.Request) bool {
 	case strings.Contains(req.URL.Path, "/leases"):
 		purpose = "leases"
 	case req.Method != http.MethodGet:
-	case !strings.Contains(req.URL.Path, "/namespaces/"), strings.Contains(req.URL.Path, rig.SystemNamespace):
+	case !strings.Contains(req.URL.Path, "/namespaces/"), strings.Contains(req.URL.Path, tekton.System):
 		purpose = "caches"
 	case strings.HasPrefix(req.URL.Query().Get("fieldSelector"), "metadata.name="):
 		purpose = "read-through"

@@ -11,6 +11,7 @@ const (
 	warmUp     = "internal/coordinator/warmup.go"
 	room       = "internal/coordinator/room.go"
 	restart    = "internal/coordinator/restart.go"
+	ordinals   = "internal/coordinator/ordinals.go"
 	progress   = "internal/shardcache/progress.go"
 	proof      = "internal/shardcache/proof.go"
 	core       = "internal/engine/engine.go"
@@ -102,7 +103,26 @@ var (
 	undecodableOpen = []edit{{core, ".Minus(health.undecodable)", ""}}
 )
 
+var noWaitForOrdinals = []edit{{ordinals, "cleared: !elected", "cleared: true || elected"}}
+
 var unitMutants = map[string]mutant{
+	"no wait for ordinals": {noWaitForOrdinals, simulation, "TestOrdinalElection/RollsInInAnyOrder", "two owners"},
+	"guards taken during the wait for ordinals": {
+		[]edit{{"internal/coordinator/guards.go", "drainedAndReleased(g.lease) })) {", "drainedAndReleased(g.lease) })) && false {"}},
+		simulation, "TestOrdinalElection/RollsInInAnyOrder", "two owners",
+	},
+	"lower ordinals taken on trust": {
+		[]edit{{ordinals, "count := min(highest, maxOrdinals)", "count := 0"}}, simulation, "TestOrdinalElection/BucketsAreLowered", "two owners",
+	},
+	"buckets from before a rollback count": {
+		[]edit{{ordinals, "held && seen.renewed,", "held,"}}, simulation, "TestOrdinalElection/RollsInAgain", "two owners",
+	},
+	"a peer counts only once it has renewed": {
+		[]edit{{ordinals, "held && ok && peerSet", "live && ok && peerSet"}}, simulation, "TestOrdinalElection/RollsInAgain", "two owners",
+	},
+	"guards do not record the rollout": {
+		[]edit{{ordinals, "if !shardedBefore {", "if true {"}}, simulation, "TestOrdinalElection/ScalesAsUsual", "still not",
+	},
 	"no drain":            {noDrain, simulation, "TestRandomFaults$", "two owners"},
 	"admit before sync":   {admitBeforeSync, simulation, "TestRandomFaults$", "stale cache"},
 	"no expiry":           {noExpiry, simulation, "TestRandomFaults$", "two owners"},
@@ -220,9 +240,14 @@ var endToEndMutants = map[string]mutant{
 	"no expiry":                    {noExpiry, endToEnd, "TestFault/partition", "overlapped"},
 	"no wait after stock":          {noWaitAfterStock, endToEnd, "TestRollInFromStockAndBack", "overlapped"},
 	"undecodable object admitted":  {undecodableOpen, endToEnd, "TestUndecodableObject/gate_on", "on a cache that lacks"},
-	"no proof":                     {noProof, endToEnd, "TestWarmCacheCatchesUp/gate_on", "an old version"},
-	"pod known by its name":        {podByName, endToEnd, "TestRestartInTheSamePod", "FAIL"},
-	"read goes on past the limit":  {noParking, endToEnd, "TestWhatDoesNotFit/gate_on", "over the limit"},
+	"no wait for ordinals":         {noWaitForOrdinals, endToEnd, "TestRollInFromOrdinal", "overlapped"},
+	"no wait for Tekton's stock pods": {
+		[]edit{{"internal/coordinator/guards.go", "if gs.ordinals.wait(", "if gs.ordinals.cleared = gs.ordinals.cleared || gs.Ordinal[len(gs.Ordinal)-1] == '1'; gs.ordinals.wait("}},
+		"test/tekton", "TestRollFromAStockStatefulSet", "works beside the stock pod",
+	},
+	"no proof":                    {noProof, endToEnd, "TestWarmCacheCatchesUp/gate_on", "an old version"},
+	"pod known by its name":       {podByName, endToEnd, "TestRestartInTheSamePod", "FAIL"},
+	"read goes on past the limit": {noParking, endToEnd, "TestWhatDoesNotFit/gate_on", "over the limit"},
 	"gained keys all enqueued": {
 		[]edit{{"internal/backlog/backlog.go", " && len(b.fed) < max(b.queue.Workers(), 1)", ""}}, endToEnd, "TestChangesGoBefore", "waited behind",
 	},

@@ -5,41 +5,65 @@ package main
 
 import (
 	"fmt"
-	"maps"
-	"slices"
+	"os"
 	"strings"
+	"text/tabwriter"
 
 	"github.com/knshard/knshard/test/internal/rig"
 	"github.com/knshard/knshard/test/internal/tekton"
 )
 
-func tektonDemo(t rig.T) {
-	const namespaces, runs = 50, 200
-	t.Logf("Building Tekton Pipelines, which takes minutes the first time, and starting kube-apiserver and etcd on loopback.")
-	c := tekton.Start(t, rig.Options{}, namespaces)
-	t.Logf("Submitting %d PipelineRuns to %d namespaces while the controller is scaled.", runs, namespaces)
+// intended says why a shape of run does not succeed.
+var intended = map[string]string{
+	"finally":   "intended: a task fails, so that the finally task has to run",
+	"cancelled": "intended: it is cancelled while a task runs",
+}
 
-	report := func(step string) {
-		outcomes, running := c.Outcomes()
-		t.Logf("\n%s: %d runs submitted, %d in flight", step, len(outcomes), running)
-		for _, r := range c.Live() {
-			_, report, err := c.Bucket(r.Name)
-			rig.Check(t, err)
-			t.Logf("  %s caches %d objects", r.Name, report.Objects())
+func tektonDemo(t rig.T) {
+	const namespaces, runs = 50, 140
+	t.Logf("Building Tekton Pipelines, which takes minutes the first time, and starting kube-apiserver and etcd on loopback.")
+	plugin := rig.Build(t, ".", "./cmd/kubectl-shard", "kubectl-shard")
+	c := tekton.Start(t, rig.Options{Gate: rig.GateOff}, namespaces)
+	t.Logf("Running %d PipelineRuns in %d namespaces under Tekton's own controller.", runs, namespaces)
+	release := c.ReleaseController("stock")
+	c.Submit(0, runs, tekton.Shapes...)
+	stock := c.WaitEnded(0)
+	release.Stop()
+
+	t.Logf("Running the same on a new cluster, while the sharded controller is scaled.")
+	c = tekton.Start(t, rig.Options{Gate: rig.GateOff}, namespaces)
+	sharded := c.Scale(runs, func(step string) {
+		_, running := c.Outcomes()
+		status, err := rig.Output(t.Context(), "", []string{"KUBECONFIG=" + c.Kubeconfig}, plugin, "status", "-n", tekton.System)
+		rig.Check(t, err)
+		t.Logf("\n== %s, with %d runs in flight\n$ kubectl shard status -n %s\n%s", step, running, tekton.System, status)
+	})
+	verdict(t, stock, sharded)
+}
+
+// verdict compares each run, and those nested in it, with the run of the same name under stock.
+func verdict(t rig.T, stock, sharded map[string]tekton.Outcome) {
+	t.Logf("\n== How the runs ended")
+	var differences []string
+	w := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
+	fmt.Fprintln(w, "SHAPE\tUNDER STOCK\tTHE SAME WHEN SHARDED\t")
+	for _, shape := range tekton.Shapes {
+		all, same, reason := 0, 0, ""
+		for name, want := range stock {
+			if !strings.HasPrefix(name, shape+"-") {
+				continue
+			}
+			if all, reason = all+1, want.Reason; sharded[name] == want {
+				same++
+			} else {
+				differences = append(differences, fmt.Sprintf("%s ended as %+v, and under stock as %+v", name, sharded[name], want))
+			}
 		}
+		fmt.Fprintf(w, "%s\t%s\t%d of %d\t%s\n", shape, reason, same, all, intended[shape])
 	}
-	ends := map[string]int{}
-	for name, o := range c.Scale(runs, report) {
-		shape, rest, _ := strings.Cut(name, "-")
-		if strings.Contains(rest, "-") {
-			continue // It is part of a nested run.
-		}
-		ends[fmt.Sprintf("%s runs ended as %s, with %d TaskRuns and %d Pods each", shape, o.Reason, o.TaskRuns, o.Pods)]++
+	rig.Check(t, w.Flush())
+	if differences = append(differences, tekton.Unexpected(sharded)...); len(differences) > 0 {
+		t.Fatalf("sharded Tekton differs from stock:\n%s", strings.Join(differences, "\n"))
 	}
-	c.WaitQuiet()
-	report("At the end")
-	t.Logf("")
-	for _, end := range slices.Sorted(maps.Keys(ends)) {
-		t.Logf("%d %s", ends[end], end)
-	}
+	t.Logf("\nVerdict: all %d runs, nested ones included, ended as under stock Tekton, with as many TaskRuns and Pods.", len(sharded))
 }

@@ -33,7 +33,7 @@ import (
 	"github.com/knshard/knshard/test/sample/client/clientset/versioned"
 )
 
-// SystemNamespace is where replicas keep their Leases.
+// SystemNamespace is where replicas keep their Leases, unless Options name another.
 const SystemNamespace = "knshard-sample"
 
 // The timing of every cluster's config-leader-election, unless it is changed.
@@ -63,6 +63,8 @@ type Options struct {
 	// Assets is the folder with kube-apiserver. The default is hack/controlplane.sh's.
 	Assets string
 	CRDs   []*apiextensionsv1.CustomResourceDefinition
+	// System and ElectionConfig replace SystemNamespace and config-leader-election.
+	System, ElectionConfig string
 }
 
 // Cluster is an API server with the sample's CRDs, and the replicas that run against it.
@@ -75,8 +77,8 @@ type Cluster struct {
 	Kubeconfig string
 	Replicas   []*Replica
 
-	dir string
-	env *envtest.Environment
+	dir, system, electionConfig string
+	env                         *envtest.Environment
 }
 
 var assets = sync.OnceValues(func() (string, error) {
@@ -92,7 +94,7 @@ func Start(t T, opts Options) *Cluster {
 	t.Helper()
 	built, err := assets()
 	Check(t, err)
-	c := &Cluster{T: t, dir: t.TempDir()}
+	c := &Cluster{T: t, dir: t.TempDir(), system: cmp.Or(opts.System, SystemNamespace), electionConfig: cmp.Or(opts.ElectionConfig, "config-leader-election")}
 	server := &envtest.APIServer{Path: leash(t, c.dir, filepath.Join(cmp.Or(opts.Assets, built), "kube-apiserver")), CertDir: t.TempDir()}
 	server.Configure().
 		Set("bind-address", "127.0.0.1").
@@ -120,7 +122,7 @@ func Start(t T, opts Options) *Cluster {
 	c.Kube, c.Sample = kubernetes.NewForConfigOrDie(c.Config), versioned.NewForConfigOrDie(c.Config)
 	c.Kubeconfig = c.WriteKubeconfig(c.Config)
 
-	c.CreateNamespaces(SystemNamespace)
+	c.CreateNamespaces(c.system)
 	c.SetTiming(LeaseDuration, RenewDeadline, RetryPeriod)
 	// The first list of a new CRD can fail.
 	Eventually(t, "Widgets can be listed", func() error {
@@ -207,7 +209,7 @@ func (c *Cluster) WriteKubeconfig(cfg *rest.Config) string {
 // system namespace, which it creates if need be.
 func (c *Cluster) ServiceAccount(name string) (kubeconfig string) {
 	c.T.Helper()
-	accounts := c.Kube.CoreV1().ServiceAccounts(SystemNamespace)
+	accounts := c.Kube.CoreV1().ServiceAccounts(c.system)
 	if _, err := accounts.Create(c.T.Context(), &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
 		Check(c.T, err)
 	}
@@ -227,7 +229,7 @@ func (c *Cluster) Grant(account string, rules ...rbacv1.PolicyRule) (kubeconfig 
 	_, err = c.Kube.RbacV1().ClusterRoleBindings().Create(c.T.Context(), &rbacv1.ClusterRoleBinding{
 		ObjectMeta: name,
 		RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: account},
-		Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: SystemNamespace, Name: account}},
+		Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: c.system, Name: account}},
 	}, metav1.CreateOptions{})
 	Check(c.T, err)
 	return c.ServiceAccount(account)
@@ -257,7 +259,7 @@ func (c *Cluster) CreateNamespaces(names ...string) {
 // SetConfig creates or replaces a ConfigMap in the system namespace.
 func (c *Cluster) SetConfig(name string, data map[string]string) {
 	c.T.Helper()
-	client := c.Kube.CoreV1().ConfigMaps(SystemNamespace)
+	client := c.Kube.CoreV1().ConfigMaps(c.system)
 	cm := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name}, Data: data}
 	_, err := client.Create(c.T.Context(), cm, metav1.CreateOptions{})
 	if apierrors.IsAlreadyExists(err) {
@@ -274,5 +276,5 @@ func (c *Cluster) SetTiming(lease, renew, retry time.Duration, more ...string) {
 	for pair := range slices.Chunk(more, 2) {
 		data[pair[0]] = pair[1]
 	}
-	c.SetConfig("config-leader-election", data)
+	c.SetConfig(c.electionConfig, data)
 }

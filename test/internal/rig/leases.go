@@ -17,7 +17,7 @@ import (
 
 // Leases returns a client for the system namespace.
 func (c *Cluster) Leases() coordinationclient.LeaseInterface {
-	return c.Kube.CoordinationV1().Leases(SystemNamespace)
+	return c.Kube.CoordinationV1().Leases(c.system)
 }
 
 // ListLeases returns the Leases with a role, or all if that is empty.

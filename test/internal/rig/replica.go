@@ -72,7 +72,7 @@ func (c *Cluster) run(name, dir, program string, args []string) *Replica {
 	defer log.Close()
 
 	r.cmd = exec.Command(leash(c.T, dir, program)) //nolint:noctx // the clean-up ends it
-	r.cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "KUBECONFIG=" + c.Kubeconfig, "SYSTEM_NAMESPACE=" + SystemNamespace, "POD_NAME=" + name, "PROFILING_PORT=0"}
+	r.cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "KUBECONFIG=" + c.Kubeconfig, "SYSTEM_NAMESPACE=" + c.system, "POD_NAME=" + name, "PROFILING_PORT=0"}
 	for _, arg := range args {
 		if envArgument.MatchString(arg) {
 			r.cmd.Env = append(r.cmd.Env, arg)

@@ -29,10 +29,13 @@ const podTime = 2 * time.Second
 type kubelet struct {
 	mu      sync.Mutex
 	created map[string]Outcome // by run
+	// submitted has the runs with no child yet, and longestWait is of those that have got one.
+	submitted   map[string]time.Time
+	longestWait time.Duration
 }
 
 func startKubelet(c *Cluster) *kubelet {
-	k := &kubelet{created: map[string]Outcome{}}
+	k := &kubelet{created: map[string]Outcome{}, submitted: map[string]time.Time{}}
 	factory := metadatainformer.NewSharedInformerFactory(metadata.NewForConfigOrDie(c.Config), 0)
 	for _, resource := range []schema.GroupVersionResource{
 		corev1.SchemeGroupVersion.WithResource("pods"), tektonResource("taskruns"), tektonResource("pipelineruns"), customRuns,
@@ -57,6 +60,10 @@ func (k *kubelet) count(child metav1.Object, resource string) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	run := child.GetLabels()["tekton.dev/pipelineRun"]
+	if since, first := k.submitted[run]; first {
+		delete(k.submitted, run)
+		k.longestWait = max(k.longestWait, time.Since(since))
+	}
 	o := k.created[run]
 	switch resource {
 	case "pods":
@@ -67,6 +74,19 @@ func (k *kubelet) count(child metav1.Object, resource string) {
 		o.OtherRuns++
 	}
 	k.created[run] = o
+}
+
+func (k *kubelet) expect(run string) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.submitted[run] = time.Now()
+}
+
+func (k *kubelet) takeLongestWait() (wait time.Duration) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	wait, k.longestWait = k.longestWait, 0
+	return wait
 }
 
 // afterWork calls end after podTime, and again for as long as it fails.

@@ -65,11 +65,14 @@ var Shapes = []string{"sequential", "matrix", "finally", "cancelled", "retries",
 // Submit creates the runs numbered from first up to end, each of one of the shapes.
 func (c *Cluster) Submit(first, end int, shapes ...string) {
 	c.T.Helper()
-	rig.Parallel(c.T, end-first, func(i int) error {
-		i += first
-		shape := shapes[(i%len(c.Namespaces)+i/len(c.Namespaces))%len(shapes)]
-		return c.create(c.Namespaces[i%len(c.Namespaces)], "PipelineRun", fmt.Sprint(shape, "-", i), "{pipelineSpec: "+pipelines[shape]+"}")
-	})
+	rig.Parallel(c.T, end-first, func(i int) error { return c.submit(first+i, shapes) })
+}
+
+func (c *Cluster) submit(i int, shapes []string) error {
+	shape := shapes[(i%len(c.Namespaces)+i/len(c.Namespaces))%len(shapes)]
+	name := fmt.Sprint(shape, "-", i)
+	c.kubelet.expect(name)
+	return c.create(c.Namespaces[i%len(c.Namespaces)], "PipelineRun", name, "{pipelineSpec: "+pipelines[shape]+"}")
 }
 
 // Outcome is how a run ended, and how many children were created for it.

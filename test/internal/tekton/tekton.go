@@ -7,58 +7,77 @@ package tekton
 
 import (
 	"errors"
-	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
-	"sigs.k8s.io/yaml"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/knshard/knshard/test/internal/rig"
 )
 
 const module = "examples/tekton"
 
-// These are arguments for a controller.
+// System is the release's namespace, and Component the name of its controller.
+const (
+	System    = "tekton-pipelines"
+	Component = "tekton-pipelines-controller"
+)
+
+// These are arguments for a Controller.
 const (
 	Stock   = "--sharded=false"
 	ByOwner = "--shard-key=owner"
 )
 
-// Cluster is a cluster that Tekton's controllers can run on.
+// Cluster is a cluster with Tekton's release applied. Its roles have no right to Namespaces.
 type Cluster struct {
 	*rig.Cluster
 	Namespaces []string
+	// Release is what was applied, and Sharded is the overlay over that.
+	Release, Sharded Manifests
+	// ProbeDelay is the least time that a Workload's new pod takes to count as ready.
+	ProbeDelay time.Duration
 
-	program string
-	// account gives a controller the rights that Tekton's release does.
-	account string
+	client  client.Client
 	dynamic dynamic.Interface
 	kubelet *kubelet
+	// streamed counts the runs of WhileRunning.
+	streamed int
+}
+
+// Source returns the folder of Tekton's module.
+func Source(t rig.T) string {
+	t.Helper()
+	dir := filepath.Join(rig.Root(), module)
+	_, err := rig.Output(t.Context(), dir, nil, "go", "mod", "download", "github.com/tektoncd/pipeline")
+	rig.Check(t, err)
+	source, err := rig.Output(t.Context(), dir, nil, "go", "list", "-m", "-f", "{{.Dir}}", "github.com/tektoncd/pipeline")
+	rig.Check(t, err)
+	return source
 }
 
 // Start starts a cluster with some namespaces for runs, and no controller yet.
 func Start(t rig.T, opts rig.Options, namespaces int) *Cluster {
 	t.Helper()
-	c := &Cluster{program: rig.Build(t, module, ".", "tekton"), Namespaces: rig.Tenants(namespaces)}
-	source, err := rig.Output(t.Context(), filepath.Join(rig.Root(), module), nil, "go", "list", "-m", "-f", "{{.Dir}}", "github.com/tektoncd/pipeline")
-	rig.Check(t, err)
-	manifests := filepath.Join(source, "config")
-	opts.CRDs = readCRDs(t, manifests)
+	// A build in the middle of a run would count as a pause.
+	Program(t, true)
+	Program(t, false)
+	c := &Cluster{Namespaces: rig.Tenants(namespaces), Release: readRelease(t)}
+	c.Sharded = c.Release.Overlay(t)
+	opts.CRDs, opts.System, opts.ElectionConfig = readCRDs(t), System, "config-leader-election-controller"
 	c.Cluster = rig.Start(t, opts)
-	c.account = "KUBECONFIG=" + c.grantReleaseRoles(manifests)
+	var err error
+	c.client, err = client.New(c.Config, client.Options{})
+	rig.Check(t, err)
 	c.dynamic = dynamic.NewForConfigOrDie(c.Config)
-	for _, name := range []string{
-		"config-defaults", "config-observability", "config-spire", "config-events", "config-tracing", "config-wait-exponential-backoff",
-	} {
-		c.SetConfig(name, nil)
-	}
-	// Nested pipelines are an alpha feature.
-	c.SetConfig("feature-flags", map[string]string{"enable-api-fields": "alpha"})
+	rig.Check(t, c.Apply(c.Release...))
 	c.CreateNamespaces(c.Namespaces...)
 	rig.Parallel(t, namespaces, func(i int) error {
 		_, err := c.Kube.CoreV1().ServiceAccounts(c.Namespaces[i]).Create(t.Context(),
@@ -73,30 +92,16 @@ func Start(t rig.T, opts rig.Options, namespaces int) *Cluster {
 }
 
 // readCRDs keeps only each storage version, since no webhook runs to convert.
-func readCRDs(t rig.T, manifests string) (crds []*apiextensionsv1.CustomResourceDefinition) {
+func readCRDs(t rig.T) (crds []*apiextensionsv1.CustomResourceDefinition) {
 	t.Helper()
-	files, err := filepath.Glob(filepath.Join(manifests, "300-crds", "*.yaml"))
-	rig.Check(t, err)
-	for _, file := range files {
-		text, err := os.ReadFile(file)
-		rig.Check(t, err)
+	for _, obj := range ReadConfig(t, "300-crds/*.yaml") {
 		crd := &apiextensionsv1.CustomResourceDefinition{}
-		rig.Check(t, yaml.Unmarshal(text, crd))
+		rig.Check(t, runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, crd))
 		crd.Spec.Conversion = nil
 		crd.Spec.Versions = slices.DeleteFunc(crd.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return !v.Storage })
 		crds = append(crds, crd)
 	}
 	return crds
-}
-
-// Controller starts a replica of Tekton's controllers.
-func (c *Cluster) Controller(name string, args ...string) *rig.Replica {
-	c.T.Helper()
-	args = append([]string{c.account, "--strict-reads"}, args...)
-	for _, image := range []string{"entrypoint", "nop", "shell", "sidecarlogresults", "workingdirinit"} {
-		args = append(args, "--"+image+"-image=none")
-	}
-	return c.Run(name, c.program, append(args, rig.AcceptOldServer, "--shell-image-win=none", "--probes=false", "--kube-api-qps=200", "--kube-api-burst=200")...)
 }
 
 func (c *Cluster) resource(name string) dynamic.NamespaceableResourceInterface {

@@ -1,0 +1,165 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package tekton
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+	"sigs.k8s.io/yaml"
+
+	"github.com/knshard/knshard/test/internal/rig"
+)
+
+// Manifests are the objects of one installation of Tekton.
+type Manifests []*unstructured.Unstructured
+
+func decode(t rig.T, text []byte) (m Manifests) {
+	t.Helper()
+	for decoder := utilyaml.NewYAMLToJSONDecoder(bytes.NewReader(text)); ; {
+		obj := &unstructured.Unstructured{}
+		err := decoder.Decode(&obj.Object)
+		if errors.Is(err, io.EOF) {
+			return m
+		}
+		if rig.Check(t, err); obj.Object != nil {
+			m = append(m, obj)
+		}
+	}
+}
+
+// ReadConfig reads the files in Tekton's config folder that match the patterns.
+func ReadConfig(t rig.T, patterns ...string) (m Manifests) {
+	t.Helper()
+	config := filepath.Join(Source(t), "config")
+	for _, pattern := range patterns {
+		files, err := filepath.Glob(filepath.Join(config, pattern))
+		rig.Check(t, err)
+		for _, file := range files {
+			text, err := os.ReadFile(file)
+			rig.Check(t, err)
+			m = append(m, decode(t, text)...)
+		}
+	}
+	return m
+}
+
+// readRelease returns the release's manifests but for the CRDs, with the alpha
+// features on, since nested pipelines are one.
+func readRelease(t rig.T) Manifests {
+	t.Helper()
+	m := ReadConfig(t, "100-namespace/*.yaml", "*.yaml", "resolvers/*.yaml")
+	rig.Check(t, unstructured.SetNestedField(m.Find("feature-flags", "ConfigMap").Object, "alpha", "data", "enable-api-fields"))
+	return m
+}
+
+// Find returns the first object of that name and one of the kinds, or nil.
+func (m Manifests) Find(name string, kinds ...string) *unstructured.Unstructured {
+	for _, obj := range m {
+		if obj.GetName() == name && slices.Contains(kinds, obj.GetKind()) {
+			return obj
+		}
+	}
+	return nil
+}
+
+// Workload returns the controller's Deployment or StatefulSet.
+func (m Manifests) Workload() *unstructured.Unstructured {
+	return m.Find(Component, "Deployment", "StatefulSet")
+}
+
+// Template returns the controller's pod template.
+func (m Manifests) Template(t rig.T) (template corev1.PodTemplateSpec) {
+	t.Helper()
+	fields, _, err := unstructured.NestedMap(m.Workload().Object, "spec", "template")
+	rig.Check(t, errors.Join(err, runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &template)))
+	return template
+}
+
+// Edit returns a copy in which edit has changed the controller's container.
+func (m Manifests) Edit(t rig.T, edit func(*corev1.Container)) Manifests {
+	t.Helper()
+	template, workload := m.Template(t), m.Workload().DeepCopy()
+	edit(&template.Spec.Containers[0])
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&template)
+	rig.Check(t, errors.Join(err, unstructured.SetNestedMap(workload.Object, fields, "spec", "template")))
+	edited := slices.Clone(m)
+	edited[slices.Index(m, m.Workload())] = workload
+	return edited
+}
+
+// ByOrdinal returns a copy with the controller as a StatefulSet under ordinal
+// election, which is how Tekton's operator runs it with statefulset-ordinals.
+func (m Manifests) ByOrdinal(t rig.T) Manifests {
+	t.Helper()
+	m = m.Edit(t, func(c *corev1.Container) {
+		c.Env = append(c.Env, corev1.EnvVar{Name: "STATEFUL_SERVICE_NAME", Value: Component}, corev1.EnvVar{
+			Name: "STATEFUL_CONTROLLER_ORDINAL", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.name"}},
+		})
+	})
+	m.Workload().SetKind("StatefulSet")
+	rig.Check(t, unstructured.SetNestedField(m.Workload().Object, Component, "spec", "serviceName"))
+	return m
+}
+
+// Overlay renders examples/tekton/deploy over m. The edits are pairs of old and
+// new text, for what a user changes in its kustomization.yaml.
+func (m Manifests) Overlay(t rig.T, edits ...string) Manifests {
+	t.Helper()
+	dir := t.TempDir()
+	rig.Check(t, os.CopyFS(dir, os.DirFS(filepath.Join(rig.Root(), module, "deploy"))))
+	var release []byte
+	for _, obj := range m {
+		text, err := yaml.Marshal(obj)
+		rig.Check(t, err)
+		release = fmt.Appendf(release, "---\n%s", text)
+	}
+	rig.Check(t, os.WriteFile(filepath.Join(dir, "release.yaml"), release, 0o600))
+
+	file := filepath.Join(dir, "kustomization.yaml")
+	settings, err := os.ReadFile(file)
+	rig.Check(t, err)
+	rig.Check(t, os.WriteFile(file, []byte(strings.NewReplacer(edits...).Replace(string(settings))), 0o600))
+
+	rendered, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), dir)
+	rig.Check(t, err)
+	text, err := rendered.AsYaml()
+	rig.Check(t, err)
+	return decode(t, text)
+}
+
+// Apply has the server validate and store the objects. No controller acts on them.
+func (c *Cluster) Apply(objs ...*unstructured.Unstructured) error {
+	for _, obj := range objs {
+		// A server-side apply refuses fields that it does not know.
+		if err := c.client.Apply(c.T.Context(), client.ApplyConfigurationFromUnstructured(obj.DeepCopy()), client.FieldOwner("test"), client.ForceOwnership); err != nil {
+			return fmt.Errorf("%s %s: %w", obj.GetKind(), obj.GetName(), err)
+		}
+	}
+	return nil
+}
+
+// admit returns the pod that a template makes, as the server would store it.
+func (c *Cluster) admit(name string, template corev1.PodTemplateSpec) *corev1.Pod {
+	c.T.Helper()
+	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
+	pod.Name = name
+	pod, err := c.Kube.CoreV1().Pods(System).Create(c.T.Context(), pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	rig.Check(c.T, err)
+	return pod
+}

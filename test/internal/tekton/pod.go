@@ -1,0 +1,86 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package tekton
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/knshard/knshard/test/internal/rig"
+)
+
+// Program builds Tekton's own controller, or the sharded one.
+func Program(t rig.T, sharded bool) string {
+	t.Helper()
+	if sharded {
+		return rig.Build(t, module, ".", "tekton")
+	}
+	return rig.Build(t, module, "github.com/tektoncd/pipeline/cmd/controller", "tekton-release")
+}
+
+// Pod is a controller's process.
+type Pod struct {
+	*rig.Replica
+	t       rig.T
+	port    string
+	sharded bool
+}
+
+// Pod does a kubelet's part for the controller in m: it runs the program of its
+// image, with its arguments, environment and ServiceAccount, and then with more.
+func (c *Cluster) Pod(m Manifests, name string, more ...string) *Pod {
+	c.T.Helper()
+	pod := c.admit(name, m.Template(c.T))
+	container, port := pod.Spec.Containers[0], rig.FreePort(c.T)
+	fields := map[string]string{"metadata.name": pod.Name, "metadata.namespace": pod.Namespace, "metadata.uid": string(pod.UID)}
+	var env []string
+	for _, v := range container.Env {
+		if v.ValueFrom != nil {
+			v.Value = fields[v.ValueFrom.FieldRef.FieldPath]
+		}
+		env = append(env, v.Name+"="+v.Value)
+	}
+	// Processes share one network, where pods would each have their own.
+	env = append(env, "KUBECONFIG="+c.ServiceAccount(pod.Spec.ServiceAccountName),
+		"PROBES_PORT="+port, "METRICS_PROMETHEUS_HOST=127.0.0.1", "METRICS_PROMETHEUS_PORT=0")
+	sharded := container.Image != c.Release.Template(c.T).Spec.Containers[0].Image
+	return &Pod{c.Run(name, Program(c.T, sharded), slices.Concat(container.Args, env, more)...), c.T, port, sharded}
+}
+
+// brisk raises the rate limit to 200 requests a second, since the controller doubles it.
+var brisk = []string{"--kube-api-qps=100", "--kube-api-burst=100"}
+
+// Controller starts a replica of the sharded controller, which stops at a read outside its share.
+func (c *Cluster) Controller(name string, args ...string) *rig.Replica {
+	c.T.Helper()
+	return c.Pod(c.Sharded, name, slices.Concat(brisk, []string{"--strict-reads"}, args)...).Replica
+}
+
+// ReleaseController starts a replica of Tekton's own controller.
+func (c *Cluster) ReleaseController(name string) *rig.Replica {
+	c.T.Helper()
+	return c.Pod(c.Release, name, brisk...).Replica
+}
+
+// Probe returns nil if a probe of the path would pass.
+func (p *Pod) Probe(path string) error {
+	status, body, err := rig.Get(p.t.Context(), "http://127.0.0.1:"+p.port+path)
+	if err == nil && status != http.StatusOK {
+		return fmt.Errorf("status %d: %s", status, body)
+	}
+	return err
+}
+
+// WaitReady waits for the readiness probe.
+func (p *Pod) WaitReady() *Pod {
+	p.t.Helper()
+	rig.Eventually(p.t, p.Name+" is ready", func() error {
+		if !p.Running() {
+			p.t.Fatalf("%s has exited", p.Name)
+		}
+		return p.Probe("/readiness")
+	})
+	return p
+}
