@@ -44,7 +44,7 @@ func (c *Cluster) Pod(m Manifests, name string, more ...string) *Pod {
 	}
 	// Processes share one network, where pods would each have their own.
 	env = append(env, "KUBECONFIG="+c.ServiceAccount(pod.Spec.ServiceAccountName),
-		"PROBES_PORT="+port, "METRICS_PROMETHEUS_HOST=127.0.0.1", "METRICS_PROMETHEUS_PORT=0")
+		"PROBES_PORT="+port, "METRICS_PROMETHEUS_HOST=127.0.0.1", "METRICS_PROMETHEUS_PORT="+rig.FreePort(c.T))
 	sharded := container.Image != c.Release.Template(c.T).Spec.Containers[0].Image
 	return &Pod{c.Run(name, Program(c.T, sharded), slices.Concat(container.Args, env, more)...), c.T, port, sharded}
 }

@@ -115,6 +115,9 @@ func (c *Cluster) WaitEnded(some int) (outcomes map[string]Outcome) {
 	rig.EventuallyWithin(c.T, 20*time.Minute, "the runs have ended", func() error {
 		var running int
 		if outcomes, running = c.Outcomes(); running > some {
+			if len(c.Live()) == 0 {
+				c.T.Fatalf("%d runs have not ended, and every controller has exited", running)
+			}
 			// The list is costly.
 			rig.Sleep(c.T, time.Duration(len(outcomes))*4*time.Millisecond)
 			return fmt.Errorf("%d have not", running)
