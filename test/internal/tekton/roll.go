@@ -97,8 +97,11 @@ func (c *Cluster) WhileRunning(interval time.Duration, do func()) (pause time.Du
 			}
 		}
 	}()
-	rig.Sleep(c.T, time.Duration(len(Shapes)+1)*interval)
+	// Runs of every shape come before and after, since a pause may begin only as do ends.
+	margin := time.Duration(len(Shapes)+1) * interval
+	rig.Sleep(c.T, margin)
 	do()
+	rig.Sleep(c.T, margin)
 	close(stop)
 	rig.Check(c.T, <-stopped)
 	c.WaitEnded(0)
