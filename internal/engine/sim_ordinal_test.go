@@ -101,7 +101,10 @@ var ordinalBehaviours = map[string]func(*world){
 	"BucketsAreLoweredInTheSameRollout": func(w *world) {
 		s := w.newStatefulSet(4)
 		s.buckets = 1
-		s.replace(3, 2, 1, 0)
+		// Pod 0 is evicted, so the only ordinal below buckets is sharded while others are not.
+		s.replace(3, 0, 2)
+		w.runFor(3 * L)
+		s.replace(1)
 		w.runUntil("every hash has an owner", L, w.owned)
 	},
 	"ScalesAsUsualAfterwards": func(w *world) {
