@@ -12,10 +12,12 @@ import (
 	"github.com/knshard/knshard/test/internal/tekton"
 )
 
-// BenchmarkTektonRollout replaces four of Tekton's own pods at default timings, while a run is
-// submitted every second. It rolls them to new stock pods, then to sharded ones, and then goes back.
+// BenchmarkTektonRollout replaces four of Tekton's own pods at default timings, while runs are
+// submitted. It rolls them to new stock pods, then to sharded ones, and then goes back.
 func BenchmarkTektonRollout(b *testing.B) {
 	const replicas = 4
+	// knative often puts several runs in a row in one bucket, so at one a second a bucket's whole pause can be missed.
+	const interval = 200 * time.Millisecond
 	for range *repeat {
 		for _, kind := range []string{"Deployment", "StatefulSet"} {
 			b.Run(kind, func(b *testing.B) {
@@ -30,7 +32,7 @@ func BenchmarkTektonRollout(b *testing.B) {
 				// This is the initial delay of the release's readiness probe.
 				c.ProbeDelay = 5 * time.Second
 				measure := func(unit string, do func()) {
-					b.ReportMetric(c.WhileRunning(time.Second, do).Seconds(), unit)
+					b.ReportMetric(c.WhileRunning(interval, do).Seconds(), unit)
 				}
 				measure("s-pause-at-rest", func() {})
 				measure("s-pause-stock-to-stock", func() { w.Roll(stock) })

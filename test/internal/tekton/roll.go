@@ -97,8 +97,8 @@ func (c *Cluster) WhileRunning(interval time.Duration, do func()) (pause time.Du
 			}
 		}
 	}()
-	// Runs of every shape come before and after, since a pause may begin only as do ends.
-	margin := time.Duration(len(Shapes)+1) * interval
+	// Runs come before and after, since a pause may begin only as do ends.
+	const margin = 8 * time.Second
 	rig.Sleep(c.T, margin)
 	do()
 	rig.Sleep(c.T, margin)
