@@ -48,11 +48,11 @@ func TestImage(t *testing.T) {
 	}
 
 	image := must(remote.Image(must(name.ParseReference(printed))))
-	entryPoint := must(image.ConfigFile()).Config.Entrypoint[0]
+	entryPoint := strings.TrimPrefix(must(image.ConfigFile()).Config.Entrypoint[0], "/")
 	layers := mutate.Extract(image)
 	defer layers.Close()
 	files := tar.NewReader(layers)
-	for header := must(files.Next()); filepath.Join("/", header.Name) != entryPoint; {
+	for header := must(files.Next()); strings.TrimPrefix(header.Name, "/") != entryPoint; {
 		header = must(files.Next())
 	}
 	program := filepath.Join(t.TempDir(), "program")
