@@ -13,6 +13,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	appsv1 "k8s.io/api/apps/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -103,11 +104,23 @@ func TestOverlay(t *testing.T) {
 		}
 	}
 
-	// A pod that may not create its Lease cannot join.
-	rig.Check(t, c.Kube.RbacV1().RoleBindings(tekton.System).Delete(t.Context(), tekton.Component+"-leaderelection", metav1.DeleteOptions{}))
-	a.WaitForLog("forbidden")
+	// A pod that may not list the runs does not join, and keeps trying.
+	rig.Check(t, c.Kube.RbacV1().ClusterRoleBindings().Delete(t.Context(), tekton.Component+"-cluster-access", metav1.DeleteOptions{}))
+	rig.Eventually(t, "the server has seen the right go", func() error {
+		review, err := c.Kube.AuthorizationV1().SubjectAccessReviews().Create(t.Context(), &authorizationv1.SubjectAccessReview{
+			Spec: authorizationv1.SubjectAccessReviewSpec{
+				User:               "system:serviceaccount:" + tekton.System + ":" + pod.ServiceAccountName,
+				ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "list", Group: "tekton.dev", Resource: "pipelineruns"},
+			},
+		}, metav1.CreateOptions{})
+		if err == nil && review.Status.Allowed {
+			return errors.New(review.Status.Reason)
+		}
+		return err
+	})
 	shutOut := c.Pod(rendered, "c")
-	shutOut.WaitForLog("Started workers")
+	shutOut.WaitForLog("forbidden")
+	rig.Sleep(t, rig.RetryPeriod)
 	if err := errors.Join(shutOut.Probe("/health"), shutOut.Probe("/")); err != nil {
 		t.Errorf("it is not live: %v", err)
 	}
