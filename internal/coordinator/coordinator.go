@@ -315,13 +315,10 @@ func (c *Coordinator) report() *table.Report {
 func (c *Coordinator) withLoad(report *table.Report) *table.Report {
 	h := c.handover
 	ranges := h.progress.Synced
-	if o := h.offer; o != nil && o.writtenOver != "" {
-		// These have left the cache, but their receiver has yet to inherit their work.
-		ranges = ranges.Union(o.ranges.Intersect(h.rows()))
-	}
 	points, largest := c.local.Load(ranges)
 	measured := balance.Measure("", ranges, points)
-	report.Load = balance.Summarise(ranges, points)
+	report.Load = slices.Concat(balance.Summarise(ranges, points), h.bequest())
+	slices.SortFunc(report.Load, func(a, b table.Slice) int { return cmp.Compare(a.Start, b.Start) })
 	report.Largest, report.LargestNamespace, report.Smallest = measured.Largest.Objects, largest, measured.Smallest.Objects
 	report.Heaviest, report.Lightest = measured.Largest, measured.Smallest
 	report.WorkNoise = c.local.Activity(nil).Noise

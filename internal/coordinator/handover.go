@@ -194,6 +194,21 @@ func (h *handover) points(ranges hashrange.Set) balance.Points {
 	return balance.Merge(append(cached, h.room.estimate(ranges.Intersect(h.room.parked))...))
 }
 
+// bequest returns the work of rows that are being written away, for their receiver to inherit. A report
+// outlasts that write, so these are slices of their own, and leave out objects that have yet to be evicted.
+func (h *handover) bequest() []table.Slice {
+	o := h.offer
+	if o == nil || o.writtenOver == "" {
+		return nil
+	}
+	ranges := o.ranges.Intersect(h.rows()).Minus(h.progress.Synced)
+	points, _ := h.local.Load(ranges)
+	for i, p := range points {
+		points[i].Load = table.Load{Work: p.Work}
+	}
+	return balance.Summarise(ranges, balance.Merge(points))
+}
+
 // working returns the ranges whose caches can be relied on.
 func (h *handover) working() hashrange.Set {
 	if len(h.progress.Stale) > 0 {

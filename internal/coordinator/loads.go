@@ -25,6 +25,16 @@ func (v *view) current(b *bucket) bool {
 	return b.report.SyncedRanges().Union(v.parked(b)).Equal(v.shares[b.UID])
 }
 
+// load returns what b last said was in the rows that it has now. Its report may still have the work of rows that it gave away.
+func (v *view) load(b *bucket) (total table.Load) {
+	for _, s := range b.report.Load {
+		if v.shares[b.UID].Has(uint64(s.Start)) {
+			total = total.Plus(s.Load)
+		}
+	}
+	return total
+}
+
 // loadOf returns what their owners last said was in ranges. The size is a lower
 // bound, which leaves out a slice that goes on past them. Its work is kept, since
 // that is mostly at its start.
@@ -84,7 +94,7 @@ func (v *view) members(filter func(*bucket) bool) []balance.Member {
 		}
 		r := b.report
 		m := balance.Member{
-			Bucket: b.UID, Load: table.Total(r.Load), Largest: r.Heaviest, Smallest: r.Lightest, WorkNoise: r.WorkNoise,
+			Bucket: b.UID, Load: v.load(b), Largest: r.Heaviest, Smallest: r.Lightest, WorkNoise: r.WorkNoise,
 			Room: r.Memory.Room, Limited: r.Memory.Capacity > 0, Counts: r.Revision == 0, Stuck: r.Stuck,
 		}
 		m.Largest.Objects, m.Smallest.Objects = r.Largest, r.Smallest

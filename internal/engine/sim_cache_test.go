@@ -27,6 +27,8 @@ type cache struct {
 	loaded   []bool
 	readAt   []time.Duration
 	mostHeld int
+	// countedUntil is when each point that is no longer held leaves the counts.
+	countedUntil []time.Duration
 	// capacity is 0 for none. mostBytes is the most that was ever loaded, and bytesRead all that was.
 	capacity, mostBytes, bytesRead int64
 
@@ -34,6 +36,9 @@ type cache struct {
 	slowSync, broken, watchFails bool
 	failingSince                 time.Time
 }
+
+// evictionTime is how long the counts lag, since Hold does not wait for an informer to evict.
+const evictionTime = 10 * time.Millisecond
 
 func (c *cache) Hold(held, warm hashrange.Set) {
 	w, all := c.p.w, held.Union(warm)
@@ -44,7 +49,9 @@ func (c *cache) Hold(held, warm hashrange.Set) {
 	c.mostHeld = max(c.mostHeld, balance.Measure("", all, w.points).Load.Objects)
 	c.p.forgive(all)
 	for i, point := range w.points {
-		c.loaded[i] = c.loaded[i] && all.Has(point.Hash)
+		if c.loaded[i] && !all.Has(point.Hash) {
+			c.loaded[i], c.countedUntil[i] = false, w.now+evictionTime
+		}
 	}
 	for _, ranges := range c.reads {
 		*ranges = ranges.Intersect(all)
@@ -156,7 +163,7 @@ func (c *cache) Status() shardcache.Status {
 
 func (c *cache) Counts() (counts []shardcache.Count) {
 	for i, point := range c.p.w.points {
-		if c.loaded[i] {
+		if c.loaded[i] || c.p.w.now < c.countedUntil[i] {
 			counts = append(counts, shardcache.Count{Hash: point.Hash, Load: point.Load, Namespace: "largest"})
 		}
 	}

@@ -64,6 +64,14 @@ func (w *world) keepBusy(points []int, until time.Duration) {
 	}
 }
 
+// slowTable makes a giver's report arrive before the table does.
+func slowTable(r request) fate {
+	if r.role == table.RoleTable {
+		return fate{there: L / 20}
+	}
+	return fate{}
+}
+
 var neighbours = []int{40, 41, 42, 43, 44, 45, 46, 47}
 
 var moves = map[string]func(*world){
@@ -119,6 +127,33 @@ var moves = map[string]func(*world){
 		newcomer := w.start()
 		w.runUntil("it has a share", 15*time.Second, func() bool { return !newcomer.engine.Admitted().Empty() })
 	},
+	"SecondReplicaGetsItsHalfInOneMove": func(w *world) {
+		w.timing = defaultTiming
+		w.settled(1)
+		epoch := w.table().Epoch
+		w.start()
+		if w.runFor(3 * time.Minute); w.table().Epoch != epoch+1 || !w.level() {
+			w.failf("it took %d moves; level is %v", w.table().Epoch-epoch, w.level())
+		}
+	},
+	"WorkThatHasMovedIsNotGivenAgain": func(w *world) {
+		for _, p := range w.settled(2) {
+			p.fault = slowTable
+		}
+		w.keepBusy(neighbours, 100*L)
+		before, moved := w.table(), map[int]bool{}
+		for range 200 {
+			w.runFor(L / 20)
+			for _, i := range neighbours {
+				if hash := w.points[i].Hash; w.table().Owner(hash) != before.Owner(hash) {
+					moved[i] = true
+				}
+			}
+		}
+		if len(moved) == 0 || len(moved) > len(neighbours)/2 {
+			w.failf("%d of %d busy namespaces moved, want some and at most half", len(moved), len(neighbours))
+		}
+	},
 	"RollingUpdateMovesEachObjectOnce": func(w *world) {
 		w.timing = defaultTiming
 		w.setSize([]int64{small, large}[w.rng.IntN(2)])
@@ -156,14 +191,8 @@ var moves = map[string]func(*world){
 		}
 	},
 	"WorkIsLevelled": func(w *world) {
-		// The giver's report then arrives before the table does.
 		for _, p := range w.settled(4) {
-			p.fault = func(r request) fate {
-				if r.role == table.RoleTable {
-					return fate{there: L / 20}
-				}
-				return fate{}
-			}
+			p.fault = slowTable
 		}
 		w.keepBusy(neighbours, 100*L)
 		w.runFor(6 * L)

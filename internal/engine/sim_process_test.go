@@ -47,7 +47,7 @@ func (w *world) start(configure ...func(*coordinator.Config)) *process {
 	w.serial++
 	p := &process{w: w, name: fmt.Sprintf("p%07d", w.serial), rate: []float64{0.95, 1, 1.05}[w.rng.IntN(3)]}
 	p.link.p, p.cache.p, p.controller.p = p, p, p
-	p.loaded = make([]bool, len(w.points))
+	p.loaded, p.countedUntil = make([]bool, len(w.points)), make([]time.Duration, len(w.points))
 	p.readAt, p.owed, p.fault = make([]time.Duration, len(w.points)), make([]bool, len(w.points)), w.weather
 	log := p.newLog()
 	cfg := coordinator.Config{

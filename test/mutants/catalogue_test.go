@@ -175,7 +175,14 @@ var unitMutants = map[string]mutant{
 		[]edit{{warmUp, "return h.Timing.DrainLimit - max(", "return time.Hour - max("}}, simulation, "TestMoves/LeaverWaits", "still not",
 	},
 	"work forgotten in a move": {
-		[]edit{{"internal/coordinator/coordinator.go", "ranges.Union(o.ranges.Intersect(h.rows()))", "ranges.Union(nil)"}}, simulation, "TestMoves/WorkIsLevelled", "busy namespaces",
+		[]edit{{"internal/coordinator/coordinator.go", ", h.bequest())", ")"}}, simulation, "TestMoves/WorkIsLevelled", "busy namespaces",
+	},
+	"load counted for rows that have moved": {
+		[]edit{{"internal/coordinator/loads.go", "Load: v.load(b)", "Load: table.Total(r.Load)"}}, simulation, "TestMoves/WorkThatHasMoved", "busy namespaces moved",
+	},
+	"objects counted for rows that have moved": {
+		[]edit{{"internal/coordinator/loads.go", "Load: v.load(b)", "Load: table.Total(r.Load)"}, {handover, "table.Load{Work: p.Work}", "p.Load"}},
+		simulation, "TestMoves/SecondReplica", "it took",
 	},
 	"a burst moves rows":            {[]edit{{"internal/coordinator/level.go", ".Add(lv.patience()))", ")"}}, simulation, "TestMoves/Burst", "a pause"},
 	"crash loop keeps its rows":     {[]edit{{restart, "b.report.Restarted && ", "false && "}}, simulation, "TestMoves/CrashLoop", "still not"},
