@@ -26,13 +26,8 @@ func (v *view) current(b *bucket) bool {
 }
 
 // load returns what b last said was in the rows that it has now. Its report may still have the work of rows that it gave away.
-func (v *view) load(b *bucket) (total table.Load) {
-	for _, s := range b.report.Load {
-		if v.shares[b.UID].Has(uint64(s.Start)) {
-			total = total.Plus(s.Load)
-		}
-	}
-	return total
+func (v *view) load(b *bucket) table.Load {
+	return balance.FromSlices(b.report.Load).Within(v.shares[b.UID]).Total()
 }
 
 // loadOf returns what their owners last said was in ranges. The size is a lower
