@@ -12,6 +12,10 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, list, watch, create, update, delete]
+  # This is optional. It lets knshard record Events for handovers, fencings and a lack of room.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
   # sharedmain reads its configuration.
   - apiGroups: [""]
     resources: [configmaps]

@@ -4,10 +4,12 @@
 package adapter
 
 import (
+	"fmt"
 	"reflect"
 	"regexp"
 	"runtime"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -87,6 +89,32 @@ func match[F any](pattern *regexp.Regexp, injectors []F) (matches [][]string) {
 		}
 	}
 	return matches
+}
+
+// maxWhole bounds the names that Whole returns, which go into every renewal.
+const maxWhole = 16
+
+// Whole names, briefly, the informers that the program uses and does not divide.
+func (p *Process) Whole() []string {
+	p.mu.Lock()
+	c := p.coverage
+	p.mu.Unlock()
+	whole := sets.New(c.exempt...)
+	for _, name := range c.whole() {
+		// What follows is the group, the version and the type.
+		if _, short, ok := strings.Cut(name, "/informers/"); ok {
+			name = short
+		}
+		whole.Insert(name)
+	}
+	names := sets.List(whole)
+	if more := len(names) - maxWhole; more > 0 {
+		names = append(names[:maxWhole], fmt.Sprint(more, " more"))
+	}
+	if len(injection.Default.GetDucks()) > 0 {
+		names = append(names, map[bool]string{false: "duck types", true: "other duck types"}[len(c.ducks) > 0])
+	}
+	return names
 }
 
 // otherwiseWhole names what no warning is due for: the factories that were not

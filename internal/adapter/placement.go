@@ -8,6 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/knshard/knshard/internal/hashrange"
 	"github.com/knshard/knshard/internal/ownership"
@@ -71,33 +72,30 @@ func (p *Process) ClusterScoped(obj runtime.Object) bool {
 
 // HashByName makes the objects of obj's type belong where their key's hash does, under the UID key.
 func (p *Process) HashByName(obj runtime.Object) {
+	t := reflect.TypeOf(obj)
+	kind, known := p.kindOf(t)
+	if !known {
+		// A generated reconciler adds its clientset's types to this scheme.
+		kind.Kind = t.Elem().Name()
+		if names, _, err := scheme.Scheme.ObjectKinds(obj); err == nil {
+			kind.Group = names[0].Group
+		}
+	}
+	kind.Reconciled, kind.ByName = true, true
+	p.addKind(kind)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.byName = p.byName.With(obj)
+	p.known[t] = kind
 }
 
 // Hash returns the hash that decides who owns obj.
 func (p *Process) Hash(obj metav1.Object) uint64 {
-	t := reflect.TypeOf(obj)
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.byName[t] {
-		return NameHash(obj.GetNamespace(), obj.GetName())
-	}
-	return p.place(p.known[t], obj).Hash
+	kind, _ := p.kindOf(reflect.TypeOf(obj))
+	return p.place(kind, obj).Hash
 }
 
-// place returns where an object of a sharded type is cached.
 func (p *Process) place(kind ownership.Kind, obj metav1.Object) hashrange.Place {
-	if p.Mode.Key == hashrange.Owner {
-		return p.Kinds().Place(kind.GroupKind(), obj)
-	}
-	return hashrange.At(p.Mode.Key.Hash(obj))
-}
-
-// NameHash places a key that has no sharded object under the UID key.
-func NameHash(namespace, name string) uint64 {
-	return hashrange.Hash(namespace + "/" + name)
+	return p.Kinds().Locate(p.Mode.Key, kind, obj)
 }
 
 // warnOfOwner is shardcache.Config's Inspect under the UID key.

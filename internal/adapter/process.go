@@ -45,10 +45,8 @@ type Process struct {
 	mu        sync.Mutex
 	informers []Informer
 	coverage  coverage
-	// known are the types of the clientsets that have a sharded factory.
+	// known are the types of the clientsets that have a sharded factory, and those given to HashByName.
 	known map[reflect.Type]ownership.Kind
-	// byName are primary types that are whole under the UID key.
-	byName Types
 }
 
 func newProcess(ctx context.Context, cfg *rest.Config) *Process {

@@ -35,8 +35,9 @@ type Config struct {
 	// Controllers names those that the process runs. A replica does not join
 	// others with which it has none in common. With none, it joins any.
 	Controllers []string
-	// Kinds go into the report, for those who ask where an object is. There may be none.
+	// Kinds and Whole go into the report, for those who ask where an object is. There may be none.
 	Kinds ownership.Kinds
+	Whole []string
 	// Guards are the Leases that stock replicas of the component compete for. There may be none.
 	Guards []string
 	// Ordinal, if it is a StatefulSet pod's name, means that the stock pods which this
@@ -52,7 +53,7 @@ type Config struct {
 	Census func(done func(balance.Points))
 	// Capacity returns how many bytes the replica may cache, given how many it does. It is nil with no limit.
 	Capacity func(cached int64) int64
-	// Recorder hears what is worth a metric.
+	// Recorder hears what is worth a metric or an Event.
 	Recorder Recorder
 	// Clock times every wait.
 	Clock Clock
@@ -86,6 +87,8 @@ type Recorder interface {
 	Fenced()
 	// RenewalFailed is called for each renewal that fails.
 	RenewalFailed()
+	// Event is called for a handover, a fencing and a lack of room.
+	Event(Event)
 }
 
 // Local is the replica that a Coordinator speaks for. No method may block.
@@ -148,8 +151,9 @@ type Progress struct {
 	Stale []string
 	// Err says why a cache is stale, or why the rest is not synced, if that is known.
 	Err error
-	// Undecodable names a few objects that keep their hash from being admitted.
+	// Undecodable names a few objects that keep their hash from being admitted. HeldBack has all such hashes.
 	Undecodable []string
+	HeldBack    hashrange.Set
 	// Fallback is set if the server ignores shard selectors.
 	Fallback bool
 	// Filtering is the worst of the caches' modes.

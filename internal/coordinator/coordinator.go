@@ -37,8 +37,9 @@ type Coordinator struct {
 	view *view
 	// proven is set once the identity could admit rows. Until then its report says that it is joining.
 	proven bool
-	// shortage is by the last view.
+	// shortage is by the last view, and remedy what this replica has announced for it.
 	shortage table.Shortage
+	remedy   string
 	woken    atomic.Bool
 	done     chan struct{}
 }
@@ -117,47 +118,6 @@ func (c *Coordinator) Err() error {
 	return c.loop.err
 }
 
-// Status is a replica's state by its latest view.
-type Status struct {
-	// Ready is set from when others can first give the replica rows until it starts to leave.
-	Ready bool
-	// Rows counts those that the table gives to it.
-	Rows int
-	// Unowned counts the table's rows that no live replica can admit.
-	Unowned int
-	// Load is that of its synced rows, and Capacity what they may take, or 0 with no limit.
-	Load     table.Load
-	Capacity int64
-	// Shortage is what no replica has room for.
-	Shortage table.Shortage
-}
-
-// Status returns the replica's state.
-func (c *Coordinator) Status() Status {
-	c.loop.mu.Lock()
-	defer c.loop.mu.Unlock()
-	s := Status{Ready: c.loop.ready && !c.handover.leaving(), Rows: len(c.handover.rows())}
-	s.Capacity, s.Shortage = c.handover.room.state.Capacity, c.shortage
-	if report := c.membership.identity.published; report != nil {
-		s.Load = table.Total(report.Load)
-	}
-	v := c.view
-	if v == nil {
-		return s
-	}
-	if !v.hasTable() {
-		s.Unowned = 1
-	}
-	for uid, share := range v.shares {
-		if b := v.bucket(uid); b == nil || !c.membership.peers.fresh(b) || c.guards.waiting() || b.report != nil && len(b.report.Stale) > 0 {
-			s.Unowned += len(share)
-		} else if b.report != nil {
-			s.Unowned += len(v.parked(b))
-		}
-	}
-	return s
-}
-
 // learn tells each part of a new view.
 func (c *Coordinator) learn(v *view) {
 	m := c.membership
@@ -170,28 +130,13 @@ func (c *Coordinator) learn(v *view) {
 	c.handover.learn(v, c.view, was, ended)
 	c.leveller.learn(v)
 	c.takeover.learn(v)
-	c.noteShortage(v.shortage(m.staying))
+	c.noteShortage(v.shortage(m.staying), m.own(v))
 	c.view, c.proven = v, c.proven && !ended
 	if own := m.own(v); own != nil && own.report != nil && !own.report.Joining {
 		c.loop.ready = true
 	}
 	if err := cmp.Or(v.checkTable(&c.loop.Config), m.program.check(v)); err != nil {
 		c.loop.stop(err)
-	}
-}
-
-func (c *Coordinator) noteShortage(now table.Shortage) {
-	was, log := c.shortage, c.loop.Log
-	c.shortage = now
-	if now.Replicas > 0 && now.Replicas != was.Replicas {
-		log.Errorw("Some keys wait, because their objects fit in no replica's memory: add replicas, or raise the memory limit",
-			"replicasNeeded", now.Replicas, "bytes", now.Bytes-now.Oversize)
-	}
-	if now.Oversize > 0 && was.Oversize == 0 {
-		log.Errorw("Some keys wait, because objects that cannot be divided are too much for one replica's memory: raise the memory limit", "bytes", now.Oversize)
-	}
-	if now.Bytes == 0 && was.Bytes > 0 {
-		log.Info("No key waits for memory any more")
 	}
 }
 
@@ -284,6 +229,10 @@ func (c *Coordinator) report() *table.Report {
 	if h.offer != nil {
 		offers = h.offer.parts
 	}
+	period, stockPeriod := table.MillisOf(c.loop.Timing.period()), table.MillisOf(c.loop.Timing.RetryPeriod)
+	if stockPeriod == period {
+		stockPeriod = 0
+	}
 	return &table.Report{
 		Revision:    table.Revision,
 		PodUID:      c.loop.PodUID,
@@ -297,6 +246,10 @@ func (c *Coordinator) report() *table.Report {
 		Synced:      table.Spans(h.progress.Synced),
 		Controllers: m.program.digests,
 		Kinds:       c.loop.Kinds,
+		Whole:       c.loop.Whole,
+		Period:      period,
+		StockPeriod: stockPeriod,
+		Paused:      c.paused(),
 		RollCall:    m.rollCall.heard,
 		Stale:       h.progress.Stale,
 		Undecodable: h.progress.Undecodable,

@@ -97,6 +97,7 @@ func (h *handover) learn(v, old *view, was types.UID, ended bool) {
 	rows := h.rows()
 	if gained := rows.Minus(before); !gained.Empty() {
 		h.Log.Infow("Gained rows; reading them", "ranges", gained.String(), "epoch", v.table.Epoch)
+		h.announceGain(gained, v, old, h.membership.peers)
 		var points balance.Points
 		if old != nil {
 			points = old.loadOf(gained)

@@ -159,6 +159,7 @@ func sameState(a, b *table.Report) bool {
 		a.Joining == b.Joining && a.Leaving == b.Leaving && a.BackingOff == b.BackingOff && a.Waiting == b.Waiting &&
 		a.Stuck == b.Stuck && slices.Equal(a.WaitingFor, b.WaitingFor) && (a.Memory.Waiting == 0) == (b.Memory.Waiting == 0) &&
 		slices.Equal(a.Warm, b.Warm) && slices.Equal(a.Memory.Parked, b.Memory.Parked) &&
+		slices.EqualFunc(a.Paused, b.Paused, func(a, b table.Pause) bool { return a.Cause == b.Cause && slices.Equal(a.Ranges, b.Ranges) }) &&
 		slices.EqualFunc(a.Offers, b.Offers, func(a, b table.Offer) bool { return a.To == b.To && slices.Equal(a.Ranges, b.Ranges) })
 }
 

@@ -59,6 +59,7 @@ func (m *membership) learn(v *view) (ended bool) {
 	case ended && id.lease != nil:
 		m.Log.Warnw("The bucket Lease was fenced or deleted; cancelling reconciles and dropping every row", "bucket", id.name)
 		m.Recorder.Fenced()
+		m.announceFenced(id.name)
 	}
 	if ended {
 		// Whoever fenced the Lease may be about to write the table, so this

@@ -68,6 +68,7 @@ func (t *takeover) tidy(v *view) {
 			// This fails if it was renewed after all, and otherwise no renewal can succeed again.
 			t.Chores.Update(withoutHolder(b.Lease), m.reader.begin(w, "fencing Lease "+b.Name, func() {
 				t.Log.Warnw("Fenced a bucket whose Lease expired", "bucket", b.Name, "pod", table.Holder(b.Lease))
+				t.announceFencing(b)
 			}))
 		// A row that is written for it from an older view is free at once while
 		// the Lease exists, and would otherwise wait as for an absent one.

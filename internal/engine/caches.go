@@ -30,8 +30,6 @@ const maxUndecodable = 3
 
 type health struct {
 	coordinator.Progress
-	// undecodable are the hashes of objects that a cache lacks.
-	undecodable hashrange.Set
 	// turnsStale is when the next failing cache does, or zero.
 	turnsStale time.Time
 }
@@ -49,7 +47,7 @@ func (cs caches) health(wanted, warm hashrange.Set, now time.Time, staleAfter ti
 		h.Warm = h.Warm.Intersect(s.Warm)
 		h.Filtering = filtering.Worse(h.Filtering, s.Filtering)
 		if hashes := s.Undecodable.Hashes.Intersect(wanted); !hashes.Empty() {
-			h.undecodable = h.undecodable.Union(hashes)
+			h.HeldBack = h.HeldBack.Union(hashes)
 			for _, key := range s.Undecodable.Keys[:min(len(s.Undecodable.Keys), maxUndecodable-len(h.Undecodable))] {
 				h.Undecodable = append(h.Undecodable, s.Name+" "+key)
 			}

@@ -168,7 +168,7 @@ func (e *Engine) update() {
 	e.logStale(health.Progress)
 	e.progress = health.Progress
 
-	admitted := a.Admit.Intersect(health.Synced).Minus(health.undecodable)
+	admitted := a.Admit.Intersect(health.Synced).Minus(health.HeldBack)
 	lapsed := !now.Before(a.Until)
 	if lapsed || len(health.Stale) > 0 {
 		admitted = nil

@@ -52,7 +52,7 @@ func (w *world) start(configure ...func(*coordinator.Config)) *process {
 	log := p.newLog()
 	cfg := coordinator.Config{
 		Component: component, Key: hashrange.Namespace, Timing: w.timing, Pod: p.name, Guards: w.guards, Controllers: []string{"queue"},
-		Renewals: &p.link, Chores: &p.link, Recorder: silent{}, Log: log,
+		Renewals: &p.link, Chores: &p.link, Recorder: recorder{w}, Log: log,
 		Census:    func(done func(balance.Points)) { p.after(100*time.Millisecond, func() { done(w.points) }) },
 		NewSuffix: func() string { w.serial++; return fmt.Sprintf("%07d", w.serial) },
 	}
@@ -178,9 +178,11 @@ func (t timer) Stop() bool {
 	return t.w.cancel(t.event)
 }
 
-type silent struct{}
+// recorder keeps only the Events.
+type recorder struct{ w *world }
 
-func (silent) Drained(time.Duration) {}
-func (silent) Synced(time.Duration)  {}
-func (silent) Fenced()               {}
-func (silent) RenewalFailed()        {}
+func (recorder) Drained(time.Duration)       {}
+func (recorder) Synced(time.Duration)        {}
+func (recorder) Fenced()                     {}
+func (recorder) RenewalFailed()              {}
+func (r recorder) Event(e coordinator.Event) { r.w.announced = append(r.w.announced, e) }

@@ -53,7 +53,7 @@ func (s *stock) tick() {
 		return
 	}
 	w := s.w
-	w.after(w.between(timing.RetryPeriod, timing.RetryPeriod*6/5), s.tick)
+	w.after(w.between(w.timing.RetryPeriod, w.timing.RetryPeriod*6/5), s.tick)
 	if w.isDown() {
 		return
 	}
@@ -65,8 +65,8 @@ func (s *stock) tick() {
 	}
 	// Its clock is as fast as any.
 	if holder := table.Holder(l); holder == "" || holder == s.name || (w.now-s.observed)*105/100 > table.Duration(l) {
-		s.write(l, s.name, L)
-		s.until = w.now + L*9/10
+		s.write(l, s.name, w.timing.LeaseDuration)
+		s.until = w.now + w.timing.LeaseDuration*9/10
 	}
 }
 

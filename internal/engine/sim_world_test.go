@@ -54,6 +54,8 @@ type world struct {
 	procs   []*process
 	stocks  []*stock
 	history []lastOwner // by point
+	// announced are the Events of all replicas.
+	announced []coordinator.Event
 	// verbose prints the replicas' logs.
 	verbose bool
 }

@@ -47,6 +47,19 @@ func (k Key) Hash(obj metav1.Object) uint64 {
 	}
 }
 
+// HashKey returns the hash of a reconcile key. Under UID that is for the keys of a
+// type that is whole, since the others go by their objects.
+func (k Key) HashKey(namespace, name string) uint64 {
+	switch k {
+	case UID:
+		return extend(extend(Hash(namespace), "/"), name)
+	case Owner:
+		return HashName(namespace, name)
+	default:
+		return Hash(namespace)
+	}
+}
+
 // Hash is the API server's hash, FNV-1a 64. apimachinery's sharding.HashField
 // gives the same as text, at an allocation for every event and admission.
 func Hash(value string) uint64 {
@@ -66,7 +79,7 @@ func extend(hash uint64, value string) uint64 {
 // puts names that differ only at their end side by side, as generated names do.
 // So the finaliser of Austin Appleby's MurmurHash3 follows it.
 func HashName(namespace, name string) uint64 {
-	hash := extend(extend(Hash(namespace), "/"), name)
+	hash := UID.HashKey(namespace, name)
 	hash = (hash ^ hash>>33) * 0xff51afd7ed558ccd
 	hash = (hash ^ hash>>33) * 0xc4ceb9fe1a85ec53
 	return hash ^ hash>>33

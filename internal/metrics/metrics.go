@@ -20,6 +20,7 @@ import (
 	"github.com/knshard/knshard/internal/filtering"
 	"github.com/knshard/knshard/internal/hashrange"
 	"github.com/knshard/knshard/internal/shardcache"
+	"github.com/knshard/knshard/internal/table"
 )
 
 const (
@@ -28,6 +29,8 @@ const (
 	modeKey      = attribute.Key("kn.shard.mode")
 	shardKey     = attribute.Key("kn.shard.key")
 	verbKey      = attribute.Key("kn.shard.verb")
+	podKey       = attribute.Key("kn.shard.pod")
+	causeKey     = attribute.Key("kn.shard.cause")
 )
 
 // builder makes instruments, and collects the errors.
@@ -43,6 +46,12 @@ func newBuilder() *builder {
 
 func (b *builder) gauge(name, unit, description string) metric.Int64Observable {
 	i, err := b.meter.Int64ObservableGauge(name, metric.WithUnit(unit), metric.WithDescription(description))
+	b.observables, b.errs = append(b.observables, i), append(b.errs, err)
+	return i
+}
+
+func (b *builder) fraction(name, unit, description string) metric.Float64Observable {
+	i, err := b.meter.Float64ObservableGauge(name, metric.WithUnit(unit), metric.WithDescription(description))
 	b.observables, b.errs = append(b.observables, i), append(b.errs, err)
 	return i
 }
@@ -161,6 +170,9 @@ func NewRecorder(status func() coordinator.Status) (r *Recorder, unregister func
 
 	heldRows := b.gauge("kn.shard.rows", "{row}", "Rows of the table that this replica has")
 	unownedRows := b.gauge("kn.shard.rows.unowned", "{row}", "Rows of the table that no live replica has, as this one last saw")
+	waitingRows := b.gauge("kn.shard.rows.waiting", "{row}", "Rows whose keys are not being reconciled, by their pod and the cause, as this replica last saw")
+	cutOff := b.gauge("kn.shard.cut_off", "{state}", "1 while this replica has no renewal within the renew deadline")
+	work := b.fraction("kn.shard.busy_workers", "{worker}", "How many workers its reconciles have kept busy, on average over two lease durations")
 	size := b.gauge("kn.shard.cached", "By", "The estimated memory of the objects in this replica's rows")
 	capacity := b.gauge("kn.shard.capacity", "By", "How much memory its rows may take, or 0 with no limit")
 	waiting := b.gauge("kn.shard.parked", "By", "The estimated memory of the objects that fit in no replica")
@@ -169,6 +181,11 @@ func NewRecorder(status func() coordinator.Status) (r *Recorder, unregister func
 		s := status()
 		o.ObserveInt64(heldRows, int64(s.Rows))
 		o.ObserveInt64(unownedRows, int64(s.Unowned))
+		for w, rows := range s.Waiting {
+			o.ObserveInt64(waitingRows, int64(rows), metric.WithAttributes(podKey.String(w.Pod), causeKey.String(string(w.Cause))))
+		}
+		o.ObserveInt64(cutOff, oneIf(s.CutOff))
+		o.ObserveFloat64(work, float64(s.Load.Work)/table.Worker)
 		o.ObserveInt64(size, s.Load.Bytes)
 		o.ObserveInt64(capacity, s.Capacity)
 		o.ObserveInt64(waiting, s.Shortage.Bytes)

@@ -1,9 +1,9 @@
 // Copyright 2026 The knshard Authors
 // SPDX-License-Identifier: Apache-2.0
 
-// Package ownership places objects under the shard key "owner".
+// Package ownership places objects. Only the shard key "owner" makes that hard.
 //
-// A reconcile key is hashed by its name, so it has one replica whether or not
+// Under it, a reconcile key is hashed by its name, so it has one replica whether or not
 // its object exists. That replica needs the object, and the object's children.
 // So an object is cached at up to two hashes: its own name's if a controller
 // reconciles its kind, and the name's of its controlling owner. Each step needs
@@ -29,6 +29,8 @@ type Kind struct {
 	Reconciled bool `json:"reconciled,omitempty"`
 	// Divided is set if it has a sharded informer.
 	Divided bool `json:"divided,omitempty"`
+	// ByName is set, under the UID key, if it is reconciled and whole.
+	ByName bool `json:"byName,omitempty"`
 }
 
 // GroupKind returns the Kind's name.
@@ -42,7 +44,7 @@ type Kinds []Kind
 // With returns the Kinds with k too. If k's kind is there, its roles are added.
 func (ks Kinds) With(k Kind) Kinds {
 	old, _ := ks.Find(k.GroupKind())
-	k.Reconciled, k.Divided = k.Reconciled || old.Reconciled, k.Divided || old.Divided
+	k.Reconciled, k.Divided, k.ByName = k.Reconciled || old.Reconciled, k.Divided || old.Divided, k.ByName || old.ByName
 	return append(slices.DeleteFunc(slices.Clone(ks), func(other Kind) bool { return other == old }), k)
 }
 
@@ -65,7 +67,18 @@ func Controller(obj metav1.Object) (kind schema.GroupKind, name string, ok bool)
 	return schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind(), ref.Name, true
 }
 
-// Place returns where obj, which is of that kind, is cached. It does not allocate.
+// Locate returns where obj, which is of that kind, belongs under any shard key.
+func (ks Kinds) Locate(key hashrange.Key, kind Kind, obj metav1.Object) hashrange.Place {
+	switch {
+	case key == hashrange.Owner:
+		return ks.Place(kind.GroupKind(), obj)
+	case kind.ByName:
+		return hashrange.At(key.HashKey(obj.GetNamespace(), obj.GetName()))
+	}
+	return hashrange.At(key.Hash(obj))
+}
+
+// Place is Locate for the owner key. It does not allocate.
 func (ks Kinds) Place(kind schema.GroupKind, obj metav1.Object) hashrange.Place {
 	own := hashrange.Owner.Hash(obj)
 	ownerKind, ownerName, owned := Controller(obj)

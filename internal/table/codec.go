@@ -138,6 +138,9 @@ func (r *Report) validate() error {
 		{Objects: r.Largest}, {Objects: r.Smallest}, r.Heaviest, r.Lightest, {Work: r.WorkNoise},
 		{Bytes: r.Memory.Capacity}, {Bytes: r.Memory.Room}, {Bytes: r.Memory.Waiting}, {Bytes: r.Memory.Oversize},
 	}
+	for _, p := range r.Paused {
+		spans = append(spans, p.Ranges...)
+	}
 	for _, o := range r.Offers {
 		spans, loads = append(spans, o.Ranges...), append(loads, o.Load)
 	}

@@ -4,6 +4,8 @@
 package table
 
 import (
+	"time"
+
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/knshard/knshard/internal/filtering"
@@ -57,8 +59,13 @@ type Report struct {
 	// Controllers has a digest of each controller's name, sorted. It tells
 	// another program under the same component name from another release.
 	Controllers []string `json:"controllers,omitempty"`
-	// Kinds say, under the owner key, how the replica places objects.
+	// Kinds say, under the owner key and the UID key, how the replica places objects.
 	Kinds ownership.Kinds `json:"kinds,omitempty"`
+	// Whole names the informers that it does not divide.
+	Whole []string `json:"whole,omitempty"`
+	// Period is the time between its renewals. StockPeriod is a stock replica's, if that is longer.
+	Period      Millis `json:"period,omitempty"`
+	StockPeriod Millis `json:"stockPeriod,omitempty"`
 	// RollCall is the highest roll call that the replica has made or heard. It is
 	// 0 only from the first release, which does not answer.
 	RollCall uint64 `json:"rollCall,omitempty"`
@@ -66,6 +73,8 @@ type Report struct {
 	Stale []string `json:"stale,omitempty"`
 	// Undecodable names a few of the objects in its rows that cannot be decoded.
 	Undecodable []string `json:"undecodable,omitempty"`
+	// Paused are parts of its rows that it does not admit, where no other field says why.
+	Paused []Pause `json:"paused,omitempty"`
 
 	// Joining is set until the replica could admit rows if it were given some.
 	Joining bool `json:"joining,omitempty"`
@@ -89,6 +98,25 @@ type Report struct {
 type Span struct {
 	First Hash `json:"first"`
 	Last  Hash `json:"last"`
+}
+
+// Pause is ranges that are not admitted. Package gaps has the causes.
+type Pause struct {
+	Cause  string `json:"cause"`
+	Ranges []Span `json:"ranges"`
+}
+
+// Millis is a duration in milliseconds.
+type Millis int64
+
+// MillisOf returns d as it is stored.
+func MillisOf(d time.Duration) Millis {
+	return Millis(d.Milliseconds())
+}
+
+// Duration undoes MillisOf.
+func (m Millis) Duration() time.Duration {
+	return time.Duration(m) * time.Millisecond
 }
 
 // Worker is the Work of one worker that is never idle.

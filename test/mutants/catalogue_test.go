@@ -100,7 +100,7 @@ var (
 	podByName       = []edit{{restart, " || b.report.PodUID != r.PodUID", ""}}
 	noProof         = []edit{{progress, ".Minus(p.doubted), Warm", ", Warm"}}
 	noParking       = []edit{{room, "size > 0 && used+size > capacity", "size < 0"}}
-	undecodableOpen = []edit{{core, ".Minus(health.undecodable)", ""}}
+	undecodableOpen = []edit{{core, ".Minus(health.HeldBack)", ""}}
 )
 
 var noWaitForOrdinals = []edit{{ordinals, "cleared: !elected", "cleared: true || elected"}}

@@ -69,7 +69,7 @@ func prepare(injected context.Context, p *adapter.Process) (func(context.Context
 		NewSuffix:   func() string { return rand.String(8) },
 	}
 	cfg.PodUID = podUID(cfg.Pod, cfg.Log)
-	if p.Mode.Key == hashrange.Owner {
+	if p.Mode.Key != hashrange.Namespace {
 		cfg.Kinds = p.Kinds()
 	}
 	if err := cfg.Timing.Validate(); err != nil {
@@ -162,7 +162,11 @@ func (m *leaseMode) run(ctx context.Context, p *adapter.Process, cfg coordinator
 		cfg.Log.Errorw("Cannot report metrics", zap.Error(err))
 	}
 	defer unregister()
-	cfg.Recorder = recorder
+	cfg.Recorder = struct {
+		*metrics.Recorder
+		events
+	}{recorder, newEvents(ctx, p, &cfg)}
+	cfg.Whole = p.Whole()
 
 	c, err := p.Engine.Join(cfg)
 	if err != nil {

@@ -42,15 +42,10 @@ func parseKey(key string) types.NamespacedName {
 }
 
 func newKeys(p *adapter.Process, primary runtime.Object, webhook bool) (keys, error) {
-	byName := hashedKeys(func(key types.NamespacedName) uint64 { return adapter.NameHash(key.Namespace, key.Name) })
+	byName := hashedKeys(func(key types.NamespacedName) uint64 { return p.Mode.Key.HashKey(key.Namespace, key.Name) })
 	known := primary != nil && p.Reconciles(primary)
-	if p.Mode.Key == hashrange.Owner {
-		byName = func(key types.NamespacedName) uint64 { return hashrange.HashName(key.Namespace, key.Name) }
-	}
 	switch {
-	case p.Mode.Key == hashrange.Namespace:
-		return hashedKeys(func(key types.NamespacedName) uint64 { return hashrange.Hash(key.Namespace) }), nil
-	case primary == nil && webhook:
+	case p.Mode.Key == hashrange.Namespace, primary == nil && webhook:
 		return byName, nil
 	case primary == nil:
 		return nil, errors.New("under the UID key and the owner key it must name its primary type: wrap its constructor in bucket.For(&v1.YourType{}, ctor), inside bucket.Controllers")

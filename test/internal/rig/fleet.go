@@ -152,7 +152,8 @@ func (c *imaginary) Counts() (counts []shardcache.Count) {
 
 type silent struct{}
 
-func (silent) Drained(time.Duration) {}
-func (silent) Synced(time.Duration)  {}
-func (silent) Fenced()               {}
-func (silent) RenewalFailed()        {}
+func (silent) Drained(time.Duration)   {}
+func (silent) Synced(time.Duration)    {}
+func (silent) Fenced()                 {}
+func (silent) RenewalFailed()          {}
+func (silent) Event(coordinator.Event) {}
