@@ -8,9 +8,6 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/knshard/knshard/internal/census"
 )
 
 func (a *app) addCompletions(root *cobra.Command) {
@@ -21,7 +18,7 @@ func (a *app) addCompletions(root *cobra.Command) {
 }
 
 func (a *app) addComponentFlag(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&a.component, "component", "", "The component, if the namespace has several")
+	cmd.Flags().StringVar(&a.component, "component", "", "The component, as NAME or NAMESPACE/NAME, if there are several")
 	_ = cmd.RegisterFlagCompletionFunc("component", a.completeComponents)
 }
 
@@ -30,16 +27,24 @@ func completions(names []string) ([]string, cobra.ShellCompDirective) {
 }
 
 func (a *app) completeNamespaces(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
-	var names []string
-	if r, err := a.resolve("namespaces"); err == nil {
-		_ = census.Each(cmd.Context(), r.client, "", 0, func(obj metav1.Object) { names = append(names, obj.GetName()) })
-	}
+	names, _ := a.namespaces(cmd.Context())
 	return completions(names)
 }
 
 func (a *app) completeComponents(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
-	_, leases, _ := a.listLeases(cmd.Context())
-	return completions(components(leases))
+	var names []string
+	namespace, _ := a.namespace()
+	here, _ := a.list(cmd.Context(), namespace)
+	for _, c := range here.components("") {
+		names = append(names, c.name)
+	}
+	if len(names) == 0 {
+		all, _ := a.everywhere(cmd.Context(), "")
+		for _, c := range all {
+			names = append(names, c.String())
+		}
+	}
+	return completions(names)
 }
 
 func (a *app) completeContexts(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {

@@ -30,7 +30,9 @@ const maxReplicas = 1000
 type plan struct {
 	Key       hashrange.Key `json:"key"`
 	Resources []string      `json:"resources"`
-	Objects   int           `json:"objects"`
+	// Namespace is set if only that one was counted.
+	Namespace string `json:"namespace,omitempty"`
+	Objects   int    `json:"objects"`
 	// Equal and Balanced have a share for each replica.
 	Equal    []share     `json:"equal"`
 	Balanced []share     `json:"balanced"`
@@ -61,7 +63,7 @@ func (a *app) planCommand() *cobra.Command {
 		Use:   "plan RESOURCE[,RESOURCE...] --replicas N",
 		Short: "Show the shares that N replicas would get, and selectors for fixed mode",
 		Long: "Show the shares that N replicas would get, and selectors for fixed mode. It counts objects in all namespaces, " +
-			"and reads only their metadata. With -o name it prints only the selectors.",
+			"or in that of -n, and reads only their metadata. With -o name it prints only the selectors.",
 		Example:           "  kubectl shard plan pipelineruns,taskruns,pods --replicas 4",
 		Args:              cobra.MinimumNArgs(1),
 		ValidArgsFunction: a.completeResources,
@@ -77,6 +79,7 @@ func (a *app) planCommand() *cobra.Command {
 	cmd.Flags().IntVar(&o.replicas, "replicas", 0, "The number of replicas")
 	cmd.Flags().StringVar(&o.key, "key", string(hashrange.Namespace), "The shard key: namespace, owner or uid")
 	cmd.Flags().StringVarP(&o.selector, "selector", "l", "", "Count only the objects with these labels")
+	a.addAllNamespacesFlag(cmd, "Count in every namespace, even with -n. This is the default")
 	_ = cmd.RegisterFlagCompletionFunc("key", cobra.FixedCompletions([]string{"namespace", "owner", "uid"}, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }
@@ -98,11 +101,16 @@ func (a *app) plan(ctx context.Context, names []string, o planOptions) (*plan, e
 		return nil, err
 	}
 
+	// A controller serves all namespaces, so the context's does not narrow the count.
+	namespace := metav1.NamespaceAll
+	if !a.allNamespaces {
+		namespace = *a.flags.Namespace
+	}
 	t := newTally(key, resources)
 	var counted []string
 	for _, r := range resources {
 		n := 0
-		if err := census.Each(ctx, r.client, o.selector, 0, func(obj metav1.Object) {
+		if err := census.Each(ctx, r.in(namespace), o.selector, 0, func(obj metav1.Object) {
 			t.add(r.kind, obj)
 			if n++; n%5000 == 0 {
 				a.progress(r.name, n, false)
@@ -114,7 +122,7 @@ func (a *app) plan(ctx context.Context, names []string, o planOptions) (*plan, e
 		counted = append(counted, printable(r.name))
 	}
 	p := newPlan(key, t.points(), t.byNamespace, o.replicas)
-	p.Resources, p.Objects, p.Children = counted, t.objects, t.children
+	p.Namespace, p.Resources, p.Objects, p.Children = printable(namespace), counted, t.objects, t.children
 	if key == hashrange.UID && p.Children > 0 {
 		// It goes to the error stream, so that it is seen in any output format.
 		fmt.Fprintf(a.ErrOut, "Warning: do not use this plan. The UID key separates children from their owners, and %d of these objects are controlled by others of them. Use --key owner.\n", p.Children)
@@ -178,7 +186,11 @@ func (p *plan) names() (selectors []string) {
 }
 
 func (p *plan) print(w io.Writer, wide bool) {
-	fmt.Fprintf(w, "%d objects, sharded by %s over %d replicas\n\n", p.Objects, p.Key, len(p.Equal))
+	var where string
+	if p.Namespace != "" {
+		where = " in namespace " + p.Namespace
+	}
+	fmt.Fprintf(w, "%d objects%s, sharded by %s over %d replicas\n\n", p.Objects, where, p.Key, len(p.Equal))
 	total := 0
 	for _, s := range p.Equal {
 		total += s.Objects

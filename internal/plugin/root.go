@@ -3,8 +3,8 @@
 
 // Package plugin is the body of kubectl-shard. It only reads, and it knows of
 // replicas only what their Leases say. Unlike a replica it sees them once, so it
-// judges a Lease's age by the time in it. Text from the cluster is escaped before
-// it is printed.
+// judges a Lease's age by the time in it and the API server's clock. Text from the
+// cluster is escaped before it is printed.
 package plugin
 
 import (
@@ -27,9 +27,10 @@ import (
 // app is what the commands share.
 type app struct {
 	genericiooptions.IOStreams
-	flags     *genericclioptions.ConfigFlags
-	output    format
-	component string
+	flags         *genericclioptions.ConfigFlags
+	output        format
+	component     string
+	allNamespaces bool
 }
 
 // Run runs the plugin, and returns its exit status.
@@ -54,7 +55,10 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 	root.SetArgs(args)
 	root.SetOut(streams.Out)
 	root.SetErr(streams.ErrOut)
-	if err := root.ExecuteContext(ctx); err != nil {
+	switch err := root.ExecuteContext(ctx); {
+	case errors.Is(err, errNeedsPerson):
+		return 2
+	case err != nil:
 		a.report(err)
 		return 1
 	}
@@ -74,9 +78,14 @@ func (a *app) report(err error) {
 	fmt.Fprintln(a.ErrOut, "error:", printable(strings.Join(strings.Fields(err.Error()), " ")))
 }
 
+// namespace returns that of -n, or else the context's.
 func (a *app) namespace() (string, error) {
 	namespace, _, err := a.flags.ToRawKubeConfigLoader().Namespace()
 	return namespace, err
+}
+
+func (a *app) addAllNamespacesFlag(cmd *cobra.Command, usage string) {
+	cmd.Flags().BoolVarP(&a.allNamespaces, "all-namespaces", "A", false, usage)
 }
 
 // resource is a type of object on the server.
@@ -85,6 +94,14 @@ type resource struct {
 	kind       schema.GroupKind
 	namespaced bool
 	client     metadata.Getter
+}
+
+// in ignores the namespace for a resource that has none, as kubectl does.
+func (r resource) in(namespace string) metadata.ResourceInterface {
+	if !r.namespaced {
+		return r.client
+	}
+	return r.client.Namespace(namespace)
 }
 
 // resolve finds a resource by any name that kubectl knows it by.

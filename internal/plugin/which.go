@@ -4,145 +4,150 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/util/validation"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/gaps"
 )
 
 // owner is the answer of "which".
 type owner struct {
 	Subject string `json:"subject"`
 	Hash    string `json:"hash"`
-	Bucket  string `json:"bucket"`
-	Pod     string `json:"pod"`
-	State   string `json:"state"`
+	// Bucket is empty while stock replicas have the subject, and so is Pod if there are several.
+	Bucket string `json:"bucket"`
+	Pod    string `json:"pod"`
+	State  string `json:"state"`
 	// AlsoCachedBy is the pod of the controlling owner, if the owner key has that cache the subject too.
 	AlsoCachedBy string `json:"alsoCachedBy,omitempty"`
+	// ContentsPod has the objects in the subject, if that is a Namespace and the shard key.
+	ContentsPod string `json:"contentsPod,omitempty"`
 	// Note says why the subject is not being reconciled just now.
 	Note string `json:"note,omitempty"`
+
+	// remarks are sentences for below the table.
+	remarks []string
 }
+
+// stateStock is an owner's State while stock replicas have every key.
+const stateStock = "Stock"
 
 func (a *app) whichCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "which (NAMESPACE | RESOURCE/NAME | RESOURCE/NAMESPACE/NAME)",
-		Short: "Show the replica that owns a namespace or an object",
-		Long:  "Show the replica that owns a namespace or an object. -n is the controller's namespace.",
-		Example: "  kubectl shard which team-a -n tekton-pipelines\n" +
-			"  kubectl shard which widgets/w1 -n widget-system -o name",
-		Args:              cobra.ExactArgs(1),
+		Use:   "which (NAMESPACE | RESOURCE/NAME | RESOURCE NAME | RESOURCE/NAMESPACE/NAME)",
+		Short: "Show the replica that reconciles an object, or the objects in a namespace",
+		Long: "Show the replica that reconciles an object, or the objects in a namespace. -n is the object's namespace, " +
+			"and the controller is looked for there and then in all namespaces. If -n is the controller's namespace, the object is looked for in the same way.",
+		Example: "  kubectl shard which pipelinerun/r0 -n team-a\n" +
+			"  kubectl shard which team-a --component tekton-pipelines/tekton-pipelines-controller",
+		Args:              cobra.RangeArgs(1, 2),
 		ValidArgsFunction: a.completeNamespaces,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			subject := strings.TrimSpace(args[0])
-			s, err := a.snapshot(cmd.Context())
+			subject, err := parseSubject(args)
 			if err != nil {
 				return err
 			}
-			place, err := a.place(cmd.Context(), s, subject)
+			s, err := a.findController(cmd.Context())
 			if err != nil {
 				return err
 			}
-			o, err := s.owner(subject, place.Hash)
+			at, err := a.locate(cmd.Context(), s, subject)
 			if err != nil {
 				return err
 			}
-			if also := s.replica(s.table.Owner(place.Also)); also != nil && also.Bucket != o.Bucket {
-				o.AlsoCachedBy = also.Pod
+			o, err := s.owner(strings.Join(subject, "/"), at)
+			if err != nil {
+				return err
 			}
 			return a.print(o)
 		},
 	}
 	a.addComponentFlag(cmd)
+	a.addAllNamespacesFlag(cmd, "Look for the object in every namespace")
 	return cmd
 }
 
-func (a *app) place(ctx context.Context, s *snapshot, subject string) (none hashrange.Place, _ error) {
-	parts := strings.Split(subject, "/")
-	// "kubectl get namespaces -o name" prints them so, and means what is in them.
-	if s.Key == hashrange.Namespace && len(parts) == 2 && slices.Contains([]string{"ns", "namespace", "namespaces"}, parts[0]) {
-		parts = parts[1:]
-	}
-	switch {
-	case len(parts) > 3 || slices.Contains(parts, ""):
-		return none, fmt.Errorf("%q is not NAMESPACE, RESOURCE/NAME or RESOURCE/NAMESPACE/NAME", subject)
-	case len(parts) > 1:
-		return a.placeObject(ctx, s, parts)
-	case s.Key != hashrange.Namespace:
-		return none, fmt.Errorf("this component is sharded by %s, so the namespace %q has no one owner: pass RESOURCE/NAME",
-			strings.Replace(string(s.Key), "uid", "UID", 1), subject)
-	case len(validation.IsDNS1123Label(parts[0])) > 0:
-		return none, fmt.Errorf("%q cannot be a namespace: those have up to 63 lower-case letters, digits and '-'", subject)
-	}
-	return hashrange.At(hashrange.Hash(parts[0])), nil
-}
-
-func (a *app) placeObject(ctx context.Context, s *snapshot, parts []string) (none hashrange.Place, _ error) {
-	r, err := a.resolve(parts[0])
+// findController looks in the namespace of -n, and then in all.
+func (a *app) findController(ctx context.Context) (*snapshot, error) {
+	wanted, pinned, err := a.wanted()
 	if err != nil {
-		return none, err
+		return nil, err
 	}
-	obj, err := find(ctx, r, parts)
-	if err != nil {
-		return none, err
-	}
-	if s.Key != hashrange.Owner {
-		return hashrange.At(s.Key.Hash(obj)), nil
-	}
-	kinds := s.kinds()
-	switch kind, known := kinds.Find(r.kind); {
-	case len(kinds) == 0:
-		return none, errors.New("no replica is running to say which types it divides")
-	case !known:
-		return none, fmt.Errorf("%s neither reconciles nor divides %s, so no one replica has them", s.Component, r.name)
-	case !kind.Divided:
-		return hashrange.At(kinds.Place(r.kind, obj).Hash), nil
-	}
-	return kinds.Place(r.kind, obj), nil
-}
-
-// find looks in all namespaces unless it is given one, since -n is the controller's.
-func find(ctx context.Context, r resource, parts []string) (metav1.Object, error) {
-	name := parts[len(parts)-1]
-	if len(parts) == 3 {
-		return r.client.Namespace(parts[1]).Get(ctx, name, metav1.GetOptions{})
-	}
-	list, err := r.client.List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", name).String()})
+	l, err := a.list(ctx, wanted.namespace)
 	switch {
+	case err != nil && (pinned || !apierrors.IsForbidden(err)):
+		return nil, err
+	case pinned || len(l.components(wanted.name)) > 0:
+		return l.snapshot(wanted)
+	}
+	switch all, err := a.everywhere(ctx, wanted.name); {
+	case apierrors.IsForbidden(err):
+		return nil, fmt.Errorf("found no controller in namespace %q, and may not list the Leases of all namespaces to look for it: pass --component NAMESPACE/NAME", wanted.namespace)
 	case err != nil:
 		return nil, err
-	case len(list.Items) == 0:
-		return nil, fmt.Errorf("no namespace has %s %q", r.name, name)
-	case len(list.Items) > 1:
-		return nil, fmt.Errorf("%d namespaces have %s %q: name one, as in %s/%s/%s", len(list.Items), r.name, name, parts[0], list.Items[0].Namespace, name)
+	case len(all) > 1:
+		return nil, fmt.Errorf("there are several sharded components: choose one of %s with --component", joinNames(all, component.String))
+	default:
+		return a.snapshot(ctx, all[0])
 	}
-	return &list.Items[0], nil
 }
 
-func (s *snapshot) owner(subject string, hash uint64) (*owner, error) {
-	o := &owner{Subject: printable(subject), Hash: fmt.Sprintf("0x%016x", hash)}
-	for _, g := range slices.Concat(s.Unowned, s.Moving) {
-		if g.hashes.Has(hash) {
-			o.Note = g.Reason
-		}
+func (s *snapshot) podOf(hash uint64) string {
+	if r := s.replica(s.state.Table.Owner(hash)); r != nil {
+		return r.Pod
 	}
-	r := s.replica(s.table.Owner(hash))
+	return ""
+}
+
+func (s *snapshot) owner(subject string, at location) (*owner, error) {
+	o := &owner{Subject: printable(subject), Hash: fmt.Sprintf("0x%016x", at.Hash)}
+	if s.Stock {
+		if o.State = stateStock; len(s.StockPods) == 1 {
+			o.Pod = s.StockPods[0]
+		}
+		o.remarks = append(o.remarks, fmt.Sprintf("Stock replicas have it%s.", inBrackets(s.StockPods)))
+		return o, nil
+	}
+	var outlook string
+	for _, g := range s.gaps() {
+		if !g.hashes.Has(at.Hash) {
+			continue
+		}
+		lead := "It is not being reconciled"
+		if g.Cause == gaps.Ordinals {
+			lead = "A stock pod may have it"
+		}
+		o.Note, outlook = g.Reason, s.outlook(g)
+		o.remarks = append(o.remarks, fmt.Sprintf("%s: %s.%s", lead, g.Reason, outlook))
+	}
+	r := s.replica(s.state.Table.Owner(at.Hash))
 	if r == nil || r.State == stateGone {
-		return nil, fmt.Errorf("no replica owns %s: %s", subject, o.Note)
+		return nil, fmt.Errorf("no replica owns %s: %s.%s", subject, o.Note, outlook)
 	}
 	o.Bucket, o.Pod, o.State = r.Bucket, r.Pod, r.State
+	if also := s.podOf(at.Also); also != "" && also != o.Pod {
+		o.AlsoCachedBy, o.remarks = also, append(o.remarks, also+" caches it too, for its owner.")
+	}
+	if at.contents != nil {
+		o.ContentsPod = s.podOf(*at.contents)
+		o.remarks = append(o.remarks, fmt.Sprintf("That is for the Namespace itself. The objects in it belong to %s.", cmp.Or(o.ContentsPod, "no replica")))
+	}
+	if at.caveat != "" {
+		o.remarks = append(o.remarks, at.caveat)
+	}
 	return o, nil
 }
 
 func (o *owner) names() []string {
+	if o.Bucket == "" {
+		return nil
+	}
 	return []string{o.Bucket}
 }
 
@@ -153,10 +158,7 @@ func (o *owner) print(w io.Writer, wide bool) {
 	}
 	row(w, header...)
 	row(w, cells...)
-	if o.AlsoCachedBy != "" {
-		fmt.Fprintf(w, "\n%s caches it too, for its owner.\n", o.AlsoCachedBy)
-	}
-	if o.Note != "" {
-		fmt.Fprintf(w, "\nIt is not being reconciled: %s.\n", o.Note)
+	for _, remark := range o.remarks {
+		fmt.Fprintf(w, "\n%s\n", remark)
 	}
 }

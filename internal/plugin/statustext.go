@@ -1,0 +1,170 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package plugin
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/knshard/knshard/internal/balance"
+	"github.com/knshard/knshard/internal/gaps"
+	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/table"
+)
+
+// This file prints a snapshot for people.
+
+func (s *snapshot) names() (names []string) {
+	for _, r := range s.Replicas {
+		names = append(names, r.Bucket)
+	}
+	return names
+}
+
+func (s *snapshot) print(w io.Writer, wide bool) {
+	s.printReplicas(w, wide)
+	fmt.Fprintln(w)
+	s.printWhole(w)
+	s.printGaps(w, "Unowned", s.Unowned, wide)
+	s.printGaps(w, "Moving", s.Moving, wide)
+	s.printGaps(w, "Undecodable", s.HeldBack, wide)
+	switch {
+	case s.Stock:
+		fmt.Fprintf(w, "Stock replicas have every key%s.", inBrackets(s.StockPods))
+		if s.anyStaying() {
+			fmt.Fprintf(w, " The sharded ones take over %s after the last of them has stopped.", duration.HumanDuration(s.leaseDuration()))
+		}
+		fmt.Fprintln(w)
+	case len(s.gaps()) == 0:
+		fmt.Fprintln(w, "Every row is owned, and none is moving.")
+		s.printTooBig(w)
+	case s.Key == hashrange.Namespace && !s.named:
+		fmt.Fprintln(w, `The namespaces could not be listed, so ranges of their hashes are shown. "kubectl shard which NAMESPACE" says whether one waits.`)
+	}
+	for _, problem := range s.Problems {
+		fmt.Fprintln(w, "Needs attention:", problem)
+	}
+}
+
+func inBrackets(names []string) string {
+	if len(names) == 0 {
+		return ""
+	}
+	return " (" + strings.Join(names, ", ") + ")"
+}
+
+func (s *snapshot) printReplicas(w io.Writer, wide bool) {
+	var total int
+	var bytes int64
+	for _, r := range s.Replicas {
+		total, bytes = total+r.Objects, bytes+r.Bytes
+	}
+	// The bars are in the unit that the replicas level. The first release reports no bytes.
+	load := func(r replica) string { return bar(int(r.Bytes>>10), int(bytes>>10)) }
+	if bytes == 0 || slices.ContainsFunc(s.Replicas, func(r replica) bool { return r.Objects > 0 && r.Bytes == 0 }) {
+		load = func(r replica) string { return bar(r.Objects, total) }
+	}
+	fmt.Fprintf(w, "%s/%s: %d objects, sharded by %s, epoch %d\n\n", s.Namespace, s.Component, total, s.Key, s.Epoch)
+
+	header := []string{"BUCKET", "POD", "LOAD", "OBJECTS", "ROWS", "RENEWED", "STATE", "FILTERING", "BYTES", "WORK", "ROOM", "CACHES"}
+	if wide {
+		header = append(header, "LARGEST NAMESPACE", "RANGES")
+	}
+	row(w, header...)
+	for _, r := range s.Replicas {
+		var renewed, largest string
+		if !r.Renewed.IsZero() {
+			renewed = duration.HumanDuration(max(r.lease.Silence, 0)) + " ago"
+		}
+		if r.LargestNamespace != "" {
+			largest = fmt.Sprintf("%s (%d)", r.LargestNamespace, r.Largest)
+		}
+		cells := append([]string{r.Bucket, r.Pod, load(r), strconv.Itoa(r.Objects), strconv.Itoa(len(r.Rows)), renewed, r.State, r.FilteringMode}, r.figures()...)
+		if wide {
+			cells = append(cells, largest, strings.Join(r.Rows, " "))
+		}
+		row(w, cells...)
+	}
+}
+
+// figures returns the cells from BYTES to CACHES. The first release reports none of them.
+func (r *replica) figures() []string {
+	report := r.lease.Report
+	if r.Pod == "" || report == nil || report.Revision == 0 {
+		return make([]string, 4)
+	}
+	room, caches := "no limit", "healthy"
+	if r.Room != nil {
+		room = size(*r.Room)
+	}
+	switch {
+	case !r.live():
+		caches = "unknown"
+	case len(r.Stale) > 0:
+		caches = "stale"
+	case slices.ContainsFunc(report.Paused, func(p table.Pause) bool { return gaps.Cause(p.Cause) == gaps.CannotRead }):
+		caches = "failing"
+	case len(r.Undecodable) > 0:
+		caches = "incomplete"
+	}
+	return []string{size(r.Bytes), fmt.Sprintf("%.2f", r.Work), room, caches}
+}
+
+// printWhole names the pods only if they differ, as in a rollout.
+func (s *snapshot) printWhole(w io.Writer) {
+	pods := map[string][]string{}
+	for _, r := range s.Replicas {
+		if r.live() && r.lease.Report != nil && r.lease.Report.Revision > 0 {
+			whole := cmp.Or(strings.Join(r.Whole, ", "), "nothing")
+			pods[whole] = append(pods[whole], r.Pod)
+		}
+	}
+	for _, whole := range slices.Sorted(maps.Keys(pods)) {
+		if len(pods) == 1 {
+			pods[whole] = nil
+		}
+		fmt.Fprintf(w, "Kept whole%s: %s.\n", inBrackets(pods[whole]), whole)
+	}
+}
+
+// printGaps prints one line for the gaps that have the same reason.
+func (s *snapshot) printGaps(w io.Writer, title string, all []gap, wide bool) {
+	for len(all) > 0 {
+		first := all[0]
+		same := func(g gap) bool { return g.Reason == first.Reason }
+		group := slices.DeleteFunc(slices.Clone(all), func(g gap) bool { return !same(g) })
+		fmt.Fprintf(w, "%s: %s: %s.%s\n", title, s.subject(group, wide), first.Reason, s.outlook(first))
+		all = slices.DeleteFunc(slices.Clone(all), same)
+	}
+}
+
+// printTooBig says where another replica is of no use, because a single namespace would be most of a share.
+func (s *snapshot) printTooBig(w io.Writer) {
+	members := []balance.Member{{}}
+	for _, r := range s.Replicas {
+		if r.State == stateActive {
+			members = append(members, balance.Member{Load: table.Load{Objects: r.Objects}})
+		}
+	}
+	for _, r := range s.Replicas {
+		if r.LargestNamespace != "" && balance.TooBig(table.Load{Objects: r.Largest}, members) {
+			fmt.Fprintf(w, "Namespace %s has %d objects: more replicas cannot bring %s below that.\n", r.LargestNamespace, r.Largest, r.Pod)
+		}
+	}
+}
+
+// size rounds up, so that only nothing is 0.
+func size(bytes int64) string {
+	if bytes < 1_000_000 {
+		return fmt.Sprint((bytes+999)/1000, " kB")
+	}
+	return fmt.Sprint((bytes+999_999)/1_000_000, " MB")
+}
