@@ -1,14 +1,23 @@
-# These take each scrape job to be one component. Add an alert of your own for
-# a job with no target up: with no replica, nothing reports.
+# These take each scrape job to be one component.
 groups:
   - name: knshard
     rules:
       - alert: ShardRowsUnowned
-        expr: max by (job) (kn_shard_rows_unowned) > 0
+        # A replica that is cut off cannot know whether the others have its keys, so it counts only if all are.
+        expr: |
+          max by (job) (kn_shard_rows_unowned unless on (job, instance) kn_shard_cut_off == 1) > 0
+            or count by (job) (kn_shard_cut_off == 1) == count by (job) (kn_shard_rows_unowned)
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: Some keys of {{ $labels.job }} have no owner. Run "kubectl shard status".
+      - alert: ShardNoReplicas
+        # After a rollback, stock replicas are up. After an uninstall, this fires until a day has passed.
+        expr: max by (job) (max_over_time(kn_shard_rows[1d])) unless on (job) up == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica of {{ $labels.job }} answers. Check its pods.
       - alert: ShardReplicasNeeded
         expr: max by (job) (kn_shard_replicas_needed) > 0
         for: 2m
@@ -22,7 +31,8 @@ groups:
         annotations:
           summary: Some keys of {{ $labels.job }} wait for memory, and more replicas will not help. Raise the memory limit.
       - alert: ShardCacheStale
-        expr: kn_shard_cache_stale > 0
+        # The caches of a replica that is cut off are stale too, but the others take its keys.
+        expr: kn_shard_cache_stale > 0 unless on (job, instance) kn_shard_cut_off == 1
         for: 5m
         labels: {severity: critical}
         annotations:

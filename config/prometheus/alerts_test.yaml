@@ -1,5 +1,5 @@
 # Run with "make test-alerts". The job "sick" has every fault, and "well" only brief or past ones.
-# The other jobs are named after their filtering, their lookups or their data; "sick" is of the first release, which does not report that.
+# The other jobs are named after their filtering, their lookups, their data or what befell them; "sick" is of the first release, which does not report that.
 rule_files: [alerts.yaml]
 tests:
   - interval: 1m
@@ -50,11 +50,24 @@ tests:
 
       - {series: 'kn_shard_lookups_not_held_total{job="burst",instance="i",kn_shard_resource="secrets"}', values: 0x60 8x29}
       - {series: 'kn_shard_lookups_not_held_total{job="burst-at-start",instance="j",kn_shard_resource="secrets"}', values: _x60 8x30}
+
+      - {series: 'kn_shard_rows_unowned{job="partitioned",instance="l"}', values: 1x90}
+      - {series: 'kn_shard_cache_stale{job="partitioned",instance="l",kn_shard_resource="pods"}', values: 1x90}
+      - {series: 'kn_shard_cut_off{job="partitioned",instance="l"}', values: 1x90}
+      - {series: 'kn_shard_rows_unowned{job="partitioned",instance="of-the-first-release"}', values: 0x90}
+      - {series: 'kn_shard_rows_unowned{job="outage",instance="m"}', values: 0x90}
+      - {series: 'kn_shard_cut_off{job="outage",instance="m"}', values: 1x90}
+      - {series: 'kn_shard_rows{job="gone",instance="n"}', values: 1x10 stale}
+      - {series: 'up{job="gone",instance="n"}', values: 1x10 0x79}
+      - {series: 'kn_shard_rows{job="rolled-back",instance="o"}', values: 1x10 stale}
+      - {series: 'up{job="rolled-back",instance="p"}', values: _x10 1x80}
     promql_expr_test:
       - expr: count by (alertname, job) (ALERTS{alertstate="firing"})
         eval_time: 90m
         exp_samples:
           - {labels: '{alertname="ShardRowsUnowned",job="sick"}', value: 1}
+          - {labels: '{alertname="ShardRowsUnowned",job="outage"}', value: 1}
+          - {labels: '{alertname="ShardNoReplicas",job="gone"}', value: 1}
           - {labels: '{alertname="ShardReplicasNeeded",job="sick"}', value: 1}
           - {labels: '{alertname="ShardMemoryLimitTooLow",job="giant"}', value: 1}
           - {labels: '{alertname="ShardCacheStale",job="sick"}', value: 1}
@@ -77,6 +90,9 @@ tests:
           - exp_labels: {job: sick, severity: critical}
             exp_annotations:
               summary: Some keys of sick have no owner. Run "kubectl shard status".
+          - exp_labels: {job: outage, severity: critical}
+            exp_annotations:
+              summary: Some keys of outage have no owner. Run "kubectl shard status".
       - alertname: ShardReplicasNeeded
         eval_time: 3m
         exp_alerts:

@@ -37,9 +37,8 @@ import (
 
 var sinks = schema.GroupVersionResource{Group: "ducks.example.dev", Version: "v1", Resource: "sinks"}
 
-// startWithSinks starts a cluster with a Widget and a Sink in each namespace.
-func startWithSinks(t *testing.T, gate rig.Gate, namespaces []string) (c *rig.Cluster, keys []string) {
-	c = rig.Start(t, rig.Options{Gate: gate, CRDs: []*apiextensionsv1.CustomResourceDefinition{{
+func sinksCRD() []*apiextensionsv1.CustomResourceDefinition {
+	return []*apiextensionsv1.CustomResourceDefinition{{
 		ObjectMeta: metav1.ObjectMeta{Name: sinks.GroupResource().String()},
 		Spec: apiextensionsv1.CustomResourceDefinitionSpec{
 			Group: sinks.Group, Scope: apiextensionsv1.NamespaceScoped, Names: apiextensionsv1.CustomResourceDefinitionNames{Kind: "Sink", Plural: sinks.Resource},
@@ -47,7 +46,12 @@ func startWithSinks(t *testing.T, gate rig.Gate, namespaces []string) (c *rig.Cl
 				OpenAPIV3Schema: &apiextensionsv1.JSONSchemaProps{Type: "object", XPreserveUnknownFields: new(true)},
 			}}},
 		},
-	}}})
+	}}
+}
+
+// startWithSinks starts a cluster with a Widget and a Sink in each namespace.
+func startWithSinks(t *testing.T, gate rig.Gate, namespaces []string) (c *rig.Cluster, keys []string) {
+	c = rig.Start(t, rig.Options{Gate: gate, CRDs: sinksCRD()})
 	keys = c.Populate(namespaces, 1, samplev1.WidgetSpec{})
 	rig.Parallel(t, len(namespaces), func(i int) error {
 		sink := &unstructured.Unstructured{}

@@ -4,7 +4,6 @@
 package e2e
 
 import (
-	"errors"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -24,21 +23,15 @@ import (
 
 const noRightToNamespaces = "Learning namespaces from objects"
 
+var widgetsResource = samplev1.Resource("widgets").String()
+
 func excludes(req *http.Request) bool {
 	return strings.Contains(req.URL.Query().Get("fieldSelector"), "metadata.namespace!=")
 }
 
-func waitForMode(t *testing.T, port, resource string, want filtering.Mode) {
+func waitForMode(t *testing.T, r *rig.Replica, resource string, want filtering.Mode) {
 	t.Helper()
-	active := regexp.MustCompile(`(?m)^kn_shard_filtering\{kn_shard_mode="(\w+)",kn_shard_resource="` + resource + `.*\} 1$`)
-	rig.Eventually(t, fmt.Sprint(resource, " are filtered by ", want), func() error {
-		_, body, err := rig.Get(t.Context(), "http://127.0.0.1:"+port+"/metrics")
-		var modes string
-		for _, m := range active.FindAllStringSubmatch(string(body), -1) {
-			modes += m[1]
-		}
-		return errors.Join(err, equal(modes, string(want)))
-	})
+	waitForMetrics(t, r, fmt.Sprint(resource, " are filtered by ", want), is(1, "filtering", "resource", resource), is(1, "filtering", "resource", resource, "mode", string(want)))
 }
 
 // waitForRanges waits until a replica caches exactly the Widgets in ranges.
@@ -103,12 +96,12 @@ func TestTrafficIsDividedWithNoGate(t *testing.T) {
 	}
 
 	noRight := c.WithoutNamespaces()
-	args, port := metered(c)
-	a, b := c.Leased("a", append(args, "--passive", noRight)...), c.Leased("b", "--passive", noRight, args[0], "METRICS_PROMETHEUS_PORT="+rig.FreePort(t))
+	c.ServeMetrics()
+	a, b := c.Leased("a", "--passive", noRight), c.Leased("b", "--passive", noRight)
 	c.WaitLevel(len(keys), a, b)
 	c.WaitQuiet()
 	atMost("lease mode with no right", touch(a, b), len(keys))
-	waitForMode(t, port, "widgets", filtering.ByNamespace)
+	waitForMode(t, a, widgetsResource, filtering.ByNamespace)
 	if _, report, err := c.Bucket("a"); err != nil || report.Filtering != filtering.ByNamespace || !report.Fallback {
 		t.Errorf("a reports %+v, %v", report, err)
 	}
@@ -174,13 +167,13 @@ func TestRefusedSelectors(t *testing.T) {
 			}
 			proxy := map[bool]func() *rig.Proxy{false: c.Proxy, true: c.ProxyHTTP2}[tc.http2]()
 			proxy.Set(tc.rule)
-			args, port := metered(c)
-			r := c.Replica(tc.name, append(args, "--passive", "--component="+tc.name, "--selector="+selector(t, sharding.NamespaceKey, 0, 4), proxy.Env)...)
+			c.ServeMetrics()
+			r := c.Replica(tc.name, "--passive", "--component="+tc.name, "--selector="+selector(t, sharding.NamespaceKey, 0, 4), proxy.Env)
 			checks = append(checks, func() {
 				waitForRanges(c, r, quarter)
-				waitForMode(t, port, "widgets", tc.mode)
+				waitForMode(t, r, widgetsResource, tc.mode)
 				if gate == rig.GateOn {
-					waitForMode(t, port, "configmaps", filtering.ByRange)
+					waitForMode(t, r, "configmaps", filtering.ByRange)
 				}
 				if n := len(regexp.MustCompile(tc.line+`.*"resource":"widgets`).FindAllString(r.Log(), -1)); n != tc.lines {
 					t.Errorf("%s logged %q %d times, want %d", tc.name, tc.line, n, tc.lines)

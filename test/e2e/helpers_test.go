@@ -70,10 +70,16 @@ func steadyIn(c *rig.Cluster, replicas int, args ...string) *scene {
 // createChildren creates ConfigMaps that the sample's filtered informer selects.
 func createChildren(c *rig.Cluster, keys []string) {
 	c.T.Helper()
+	createChildrenOfSize(c, keys, 0)
+}
+
+func createChildrenOfSize(c *rig.Cluster, keys []string, bytes int) {
+	c.T.Helper()
+	data := map[string]string{"payload": strings.Repeat("x", bytes)}
 	rig.Parallel(c.T, len(keys), func(i int) error {
 		namespace, name, _ := strings.Cut(keys[i], "/")
 		_, err := c.Kube.CoreV1().ConfigMaps(namespace).Create(c.T.Context(), &corev1.ConfigMap{
-			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{widget.ChildLabel: "true"}},
+			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{widget.ChildLabel: "true"}}, Data: data,
 		}, metav1.CreateOptions{})
 		return err
 	})

@@ -4,7 +4,6 @@
 package e2e
 
 import (
-	"errors"
 	"fmt"
 	"testing"
 	"time"
@@ -12,7 +11,7 @@ import (
 	"github.com/knshard/knshard/test/internal/rig"
 )
 
-// memoryLimit fits over half of populateLarge's Widgets, but not all.
+// memoryLimit fits over half of populateLarge's objects, but not all.
 const memoryLimit = 100 << 20
 
 func TestWhatDoesNotFitWaits(t *testing.T) {
@@ -31,15 +30,13 @@ func TestWhatDoesNotFitWaits(t *testing.T) {
 			c.SetTiming(10*time.Second, 7*time.Second, time.Second)
 			busy, total := populateLarge(c)
 			args := []string{tc.key, "--passive", "--peaks", "GOMEMLIMIT=100MiB"}
-			metrics, port := metered(c)
-			first, status := c.Leased("a", append(metrics, args...)...), newPlugin(t, c)
+			c.ServeMetrics()
+			first, status := c.Leased("a", args...), newPlugin(t, c)
 			short := func() {
 				t.Helper()
 				status.shows("Full", "a has no memory left for it", "Replicas to add: 1.")
-				rig.Eventually(t, "the metrics ask for a replica", func() error {
-					got, err := scrape(t, port)
-					return errors.Join(err, equal(got["kn_shard_replicas_needed"], 1), positive(int(got["kn_shard_rows_unowned"])))
-				})
+				waitForMetrics(t, first, "a replica is needed", is(1, "replicas_needed"), rose("rows_unowned"))
+				waitForEvent(c, "a", "ShardNoRoom", "Replicas to add: 1")
 				var own []string
 				s := first.State("versions")
 				for _, key := range busy {
@@ -47,8 +44,8 @@ func TestWhatDoesNotFitWaits(t *testing.T) {
 						own = append(own, key)
 					}
 				}
-				if s.PeakHeap > memoryLimit || s.PeakWidgets == int64(total) || s.Owned < total/3 {
-					t.Errorf("over the limit, or idle: its heap reached %d bytes with %d Widgets, and it owns %d", s.PeakHeap, s.PeakWidgets, s.Owned)
+				if s.PeakHeap > memoryLimit || s.Children >= total-len(busy) || s.Owned < total/3 {
+					t.Errorf("over the limit, or idle: its heap reached %d bytes, it has %d large children, and it owns %d Widgets", s.PeakHeap, s.Children, s.Owned)
 				}
 				c.WaitResumed(own, time.Now(), first)
 			}

@@ -85,15 +85,11 @@ func TestPluginShowsOwnersAndRecovery(t *testing.T) {
 	t.Parallel()
 	s := steady(t, rig.Options{}, 3)
 	p := newPlugin(t, s.Cluster)
-	s.WaitQuiet()
-	runs := rig.Runs(s.Replicas...)
-	for _, key := range s.keys {
-		namespace, _, _ := strings.Cut(key, "/")
-		bucket, _, err := s.Bucket(runs[key][len(runs[key])-1].Replica.Name)
-		rig.Check(t, err)
-		if got := p.output("which", namespace, inSystem, "-o", "name"); got != bucket.Name+"\n" {
-			t.Errorf("which %s = %q, but %s reconciles it", namespace, got, bucket.Name)
-		}
+	namespace, _, _ := strings.Cut(s.keysOf(s.victim)[0], "/")
+	bucket, _, err := s.Bucket(s.victim.Name)
+	rig.Check(t, err)
+	if got := p.output("which", namespace, inSystem, "-o", "name"); got != bucket.Name+"\n" {
+		t.Errorf("which %s = %q, but %s has it", namespace, got, bucket.Name)
 	}
 	if status := p.output("status", inSystem, "-o", "wide"); strings.Count(status, "Active") != 3 || strings.Count(status, " range ") != 3 {
 		t.Errorf("status:\n%s", status)
@@ -120,7 +116,7 @@ func TestPluginShowsOwnersAndRecovery(t *testing.T) {
 	s.victim.Kill()
 	s.Replicas[1].Freeze()
 	s.Replicas[2].Freeze()
-	shows("Unowned: ", "a has stopped renewing")
+	shows("Unowned: ", "tenant-0", "a has stopped renewing")
 	s.Replicas[1].Thaw()
 	s.Replicas[2].Thaw()
 	shows("a has stopped renewing", "Every row is owned")

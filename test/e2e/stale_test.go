@@ -99,7 +99,7 @@ func TestUndecodableObjectStopsOnlyItsNamespace(t *testing.T) {
 		neighbour, others := keys[0], keys[1:]
 		bad := beside(neighbour, "bad")
 		createUndecodable(c, bad)
-		args, port := metered(c)
+		c.ServeMetrics()
 		proxy := c.Proxy()
 		var lists atomic.Int64
 		proxy.Set(func(_ http.ResponseWriter, req *http.Request) bool {
@@ -109,10 +109,10 @@ func TestUndecodableObjectStopsOnlyItsNamespace(t *testing.T) {
 			}
 			return false
 		})
-		a := c.Leased("a", append(args, proxy.Env)...)
+		a := c.Leased("a", proxy.Env)
 		c.WaitResumed(others, time.Now(), a)
 		a.WaitForLog(bad)
-		waitForMetric(t, port, "kn_shard_objects_undecodable", 1)
+		waitForMetrics(t, a, "an object is undecodable", is(1, "objects_undecodable"))
 		newPlugin(t, c).shows(bad)
 
 		// It may be written often, and must not cost a fresh read each time.
@@ -130,8 +130,7 @@ func TestUndecodableObjectStopsOnlyItsNamespace(t *testing.T) {
 		}
 
 		// Rows still move, and the namespace waits wherever it is.
-		args, _ = metered(c)
-		b := c.Leased("b", args...)
+		b := c.Leased("b")
 		b.WaitForLog("Synced rows")
 		a.Stop()
 		c.WaitResumed(others, time.Now(), b)
@@ -165,19 +164,21 @@ func watchWithNoHeaders(s *scene) time.Duration {
 	return took
 }
 
+func expireContinueTokens(w http.ResponseWriter, req *http.Request) bool {
+	if query := req.URL.Query(); query.Has("continue") {
+		return rig.Refuse(w, apierrors.NewResourceExpired("the continue token is too old"))
+	} else if query.Get("limit") == "500" && rig.IsList(req, "widgets") {
+		rig.SetQuery(req, "limit", "5")
+	}
+	return false
+}
+
 func TestReadFinishesThoughContinueTokensExpire(t *testing.T) {
 	t.Parallel()
 	c := rig.Start(t, rig.Options{})
 	keys := c.Populate(rig.Tenants(20), 1, samplev1.WidgetSpec{})
 	proxy := c.Proxy()
-	proxy.Set(func(w http.ResponseWriter, req *http.Request) bool {
-		if query := req.URL.Query(); query.Has("continue") {
-			return rig.Refuse(w, apierrors.NewResourceExpired("the continue token is too old"))
-		} else if query.Get("limit") == "500" && rig.IsList(req, "widgets") {
-			rig.SetQuery(req, "limit", "5")
-		}
-		return false
-	})
+	proxy.Set(expireContinueTokens)
 	a := c.Leased("a", proxy.Env)
 	c.WaitResumed(keys, time.Time{}, a)
 	c.WaitExact(a)
@@ -215,16 +216,16 @@ func TestCacheThatCannotCatchUpStopsAdmissionAndSaysSo(t *testing.T) {
 	c := rig.Start(t, rig.Options{})
 	keys := c.Populate(rig.Tenants(10), 1, rig.Busy)
 	proxy := c.Proxy()
-	args, port := metered(c)
-	a := c.Leased("a", append(args, proxy.Env)...)
+	c.ServeMetrics()
+	a := c.Leased("a", proxy.Env)
 	c.WaitResumed(keys, time.Time{}, a)
-	waitForMetric(t, port, "kn_shard_cache_stale", 0)
+	waitForMetrics(t, a, "no cache is stale", is(0, "cache_stale"))
 
 	proxy.Set(func(w http.ResponseWriter, req *http.Request) bool {
 		return strings.HasSuffix(req.URL.Path, "/configmaps") && rig.Refuse(w, apierrors.NewInternalError(errors.New("not today")))
 	})
 	a.WaitForLog("A cache is stale")
-	waitForMetric(t, port, "kn_shard_cache_stale", 1)
+	waitForMetrics(t, a, "a cache is stale", is(1, "cache_stale"))
 	newPlugin(t, c).shows("Stale", "configmaps")
 	rig.Eventually(t, "every key is demoted", func() error { return equal(len(rig.Count(journal.Demoted, a)), len(keys)) })
 	stopped := time.Now()
@@ -237,7 +238,7 @@ func TestCacheThatCannotCatchUpStopsAdmissionAndSaysSo(t *testing.T) {
 
 	proxy.Set(nil)
 	c.WaitResumed(keys, stopped, a)
-	waitForMetric(t, port, "kn_shard_cache_stale", 0)
+	waitForMetrics(t, a, "no cache is stale", is(0, "cache_stale"))
 	c.CheckSafety(a)
 }
 

@@ -66,11 +66,19 @@ func TestWarmCacheCatchesUpWithNoSecondRead(t *testing.T) {
 	})
 }
 
-// populateLarge makes 80 MB of Widgets, of which half is enough for a warm handover, and returns the keys of busy ones beside them.
+// populateLarge makes 80 MB of objects, of which half is enough for a warm handover, and returns the keys of busy Widgets beside them.
 func populateLarge(c *rig.Cluster) (busy []string, total int) {
-	namespaces := rig.Tenants(20)
-	large, busy := c.PopulateAs("large", namespaces, 10, rig.Sized(400_000)), c.Populate(namespaces, 1, rig.Busy)
-	return busy, len(large) + len(busy)
+	total = createLarge(c)
+	busy = c.Populate(rig.Tenants(20), 1, rig.Busy)
+	return busy, total + len(busy)
+}
+
+// createLarge returns how many idle Widgets it has made. The bytes are in their
+// children, since protobuf is quick to decode under the race detector, and JSON is not.
+func createLarge(c *rig.Cluster) int {
+	keys := c.PopulateAs("large", rig.Tenants(20), 10, samplev1.WidgetSpec{})
+	createChildrenOfSize(c, keys, 400_000)
+	return len(keys)
 }
 
 // holdReads keeps the reads of Widgets waiting while held is set.

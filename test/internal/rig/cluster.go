@@ -79,6 +79,9 @@ type Cluster struct {
 
 	dir, system, electionConfig string
 	env                         *envtest.Environment
+	metered                     bool
+	// mu guards the writes of Replicas.
+	mu sync.Mutex
 }
 
 var assets = sync.OnceValues(func() (string, error) {
@@ -254,6 +257,15 @@ func (c *Cluster) CreateNamespaces(names ...string) {
 		}
 		return err
 	})
+}
+
+// RemoveNamespace deletes an empty namespace, and does the part of the controller that would finalize it.
+func (c *Cluster) RemoveNamespace(name string) {
+	c.T.Helper()
+	namespaces := c.Kube.CoreV1().Namespaces()
+	Check(c.T, namespaces.Delete(c.T.Context(), name, metav1.DeleteOptions{}))
+	_, err := namespaces.Finalize(c.T.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.UpdateOptions{})
+	Check(c.T, err)
 }
 
 // SetConfig creates or replaces a ConfigMap in the system namespace.

@@ -29,6 +29,8 @@ type Replica struct {
 	dir    string
 	cmd    *exec.Cmd
 	exited chan struct{}
+	// metricsPort is empty unless Cluster.ServeMetrics was called.
+	metricsPort string
 	// halts are the times at which it was killed or frozen.
 	halts []time.Time
 
@@ -73,6 +75,10 @@ func (c *Cluster) run(name, dir, program string, args []string) *Replica {
 
 	r.cmd = exec.Command(leash(c.T, dir, program)) //nolint:noctx // the clean-up ends it
 	r.cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "KUBECONFIG=" + c.Kubeconfig, "SYSTEM_NAMESPACE=" + c.system, "POD_NAME=" + name, "PROFILING_PORT=0"}
+	if c.metered {
+		r.metricsPort = FreePort(c.T)
+		r.cmd.Env = append(r.cmd.Env, "METRICS_PROMETHEUS_HOST=127.0.0.1", "METRICS_PROMETHEUS_PORT="+r.metricsPort)
+	}
 	for _, arg := range args {
 		if envArgument.MatchString(arg) {
 			r.cmd.Env = append(r.cmd.Env, arg)
@@ -90,6 +96,8 @@ func (c *Cluster) run(name, dir, program string, args []string) *Replica {
 		close(r.exited)
 	}()
 	c.T.Cleanup(r.cleanUp)
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	c.Replicas = append(c.Replicas, r)
 	return r
 }
@@ -222,8 +230,10 @@ func (r *Replica) State(query ...string) (s stats.State) {
 	return s
 }
 
-// Live returns the replicas that have not exited.
+// Live returns the replicas that have not exited. It may be called from any goroutine.
 func (c *Cluster) Live() []*Replica {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	return slices.DeleteFunc(slices.Clone(c.Replicas), func(r *Replica) bool { return !r.Running() })
 }
 

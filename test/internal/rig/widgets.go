@@ -12,8 +12,10 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/knshard/knshard/internal/census"
 	"github.com/knshard/knshard/internal/table"
 	samplev1 "github.com/knshard/knshard/test/sample/apis/sample/v1"
 	"github.com/knshard/knshard/test/sample/widget"
@@ -105,6 +107,15 @@ func (c *Cluster) Widgets() map[string]*samplev1.Widget {
 	return widgets
 }
 
+// versions returns the resource version of every Widget on the server, by key.
+func (c *Cluster) versions() (map[string]string, error) {
+	versions := map[string]string{}
+	client := metadata.NewForConfigOrDie(c.Config).Resource(samplev1.SchemeGroupVersion.WithResource("widgets"))
+	return versions, census.Each(c.T.Context(), client, "", 0, func(obj metav1.Object) {
+		versions[cache.MetaObjectToName(obj).String()] = obj.GetResourceVersion()
+	})
+}
+
 // WaitReconciled waits until every Widget's status is current, and none is being deleted.
 func (c *Cluster) WaitReconciled() {
 	c.T.Helper()
@@ -123,20 +134,23 @@ func (c *Cluster) WaitReconciled() {
 func (c *Cluster) WaitExact(replicas ...*Replica) (holders map[string]*Replica) {
 	c.T.Helper()
 	Eventually(c.T, "the caches partition the Widgets", func() error {
-		widgets := c.Widgets()
+		widgets, err := c.versions()
+		if err != nil {
+			return err
+		}
 		holders = map[string]*Replica{}
 		for _, r := range replicas {
 			for key, version := range r.State("versions").Versions {
-				switch w := widgets[key]; {
+				switch {
 				case holders[key] != nil:
 					return fmt.Errorf("%s and %s both have %s", holders[key].Name, r.Name, key)
-				case w == nil || w.ResourceVersion != version:
+				case widgets[key] != version:
 					return fmt.Errorf("%s has an old version of %s", r.Name, key)
 				}
 				holders[key] = r
 			}
 		}
-		maps.DeleteFunc(widgets, func(key string, _ *samplev1.Widget) bool { return holders[key] != nil })
+		maps.DeleteFunc(widgets, func(key, _ string) bool { return holders[key] != nil })
 		if len(widgets) > 0 {
 			return fmt.Errorf("no cache has %s, or %d others", slices.Min(slices.Collect(maps.Keys(widgets))), len(widgets)-1)
 		}

@@ -7,9 +7,12 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"log"
 
 	admissionv1 "k8s.io/api/admission/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"knative.dev/pkg/client/injection/ducks/duck/v1/addressable"
 	"knative.dev/pkg/configmap"
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/injection"
@@ -24,6 +27,7 @@ var (
 	idle        = flag.Int("idle-controllers", 0, "How many more controllers to run.")
 	widgets     = flag.Bool("widgets", true, "Run the Widget controller.")
 	webhookPort = flag.Int("webhook-port", 0, "Serve an admission webhook on this port.")
+	ducks       = flag.String("ducks", "", "Start a sharded duck informer for this RESOURCE.VERSION.GROUP.")
 	stray       = flag.String("stray", "", `Add a controller that is not wrapped, and gets keys from a "handler" or a "sentinel".`)
 )
 
@@ -35,6 +39,14 @@ func withExtras(ctx context.Context, ctor injection.ControllerConstructor) (cont
 	}
 	for i := range *idle {
 		ctors = append(ctors, simple(fmt.Sprint("idle-", i), &noop{}))
+	}
+	if resource, _ := schema.ParseResourceArg(*ducks); resource != nil {
+		ctors = append(ctors, func(ctx context.Context, w configmap.Watcher) *controller.Impl {
+			if _, _, err := addressable.Get(ctx).Get(ctx, *resource); err != nil {
+				log.Fatal(err)
+			}
+			return simple("ducks", &noop{})(ctx, w)
+		})
 	}
 	if *webhookPort != 0 {
 		ctx = webhook.WithOptions(ctx, webhook.Options{Port: *webhookPort, GracePeriod: 1})

@@ -74,6 +74,7 @@ func main() {
 		ctor = bucket.For(&samplev1.Widget{}, ctor)
 	}
 	ctx, ctors := withExtras(ctx, ctor)
+	ctors = append(ctors, builtInControllers(opts.Journal)...)
 	if *wrap || *leases && !isSet("wrap") {
 		ctors = bucket.Controllers(ctors...)
 	}

@@ -10,6 +10,7 @@ import (
 	"flag"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/knshard/knshard/injection/sharding"
 	"github.com/knshard/knshard/reconciler/bucket"
@@ -30,6 +31,9 @@ func unreleased(ctx context.Context) (_ context.Context, opts []bucket.Option) {
 	}
 	if *unlimited {
 		opts = append(opts, bucket.WithoutMemoryLimit())
+	}
+	if resource, _ := schema.ParseResourceArg(*ducks); resource != nil {
+		ctx = sharding.WithShardedDucks(ctx, resource.GroupResource())
 	}
 	if *readThrough {
 		ctx = sharding.WithReadThrough(ctx, &samplev1.Widget{})
