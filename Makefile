@@ -7,7 +7,7 @@ BENCH ?= .
 REPEAT ?= 3
 
 .PHONY: help controlplane test demo demo-tekton image-tekton lint codegen verify-codegen verify-api \
-	test-alerts test-tekton test-image test-old-server compat mutants fuzz soak soak-simulation soak-processes bench bench-old-server
+	test-short test-on-servers test-without-servers test-on-call test-alerts test-tekton test-image test-old-server compat mutants fuzz soak soak-simulation soak-processes bench bench-old-server
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-17s %s\n", $$1, $$2 }' Makefile
@@ -15,13 +15,31 @@ help: ## List the targets
 controlplane: ## Build kube-apiserver and etcd, and print their folder
 	@hack/controlplane.sh
 
-# A simulation has one goroutine, and the race detector slows it sevenfold, so most seeds run without it.
-# Packages run one by one: each end-to-end test has a control plane of its own.
+# This is "go test" with a line for each test as it ends, and the failures once more at the end.
+GO_TEST = "$$($(CURDIR)/hack/tool.sh gotestsum)" --hide-summary skipped --format
+
+# Most of the time of a test on a real server is waiting, so the tests that need only the CPU run beside them.
 test: controlplane ## Run the tests, with the race detector
-	go test -race -timeout 30m -skip TestRandomFaults ./...
-	go test -race ./internal/engine -run TestRandomFaults -seeds 100
-	go test ./internal/engine -run TestRandomFaults
-	cd test && go test -race -p 1 -parallel 6 -timeout 60m ./...
+	@hack/tool.sh gotestsum >/dev/null && hack/tool.sh promtool >/dev/null
+	@$(MAKE) --no-print-directory --jobs 2 test-on-servers test-without-servers
+
+test-short: ## Run the unit tests and a few simulations, which need no control plane
+	go test -race -short -timeout 30m ./...
+
+# Each of these tests has a control plane of its own.
+test-on-servers:
+	@echo "==> The sample controller on real API servers, and then Tekton"
+	@cd test && $(GO_TEST) testname -- -race -p 1 -parallel 7 -timeout 60m ./e2e ./tekton
+
+# A simulation has one goroutine, and the race detector slows it sevenfold, so most seeds run without it.
+test-without-servers:
+	@echo "==> Unit tests, and then simulations, the generator, an adopter's module and mutants"
+	@nice $(GO_TEST) pkgname --format-hide-empty-pkg -- -race -short -p 1 -timeout 30m ./...
+	@nice $(GO_TEST) pkgname -- -timeout 30m ./internal/engine
+	@cd test && nice $(GO_TEST) pkgname --format-hide-empty-pkg -- -race -p 1 -timeout 60m $$(go list ./... | grep -vE '/test/(e2e|tekton)$$')
+
+test-on-call: controlplane ## Cause each fault of docs/failures.md, and hold status, metrics and alerts to the journals
+	cd test && go test -race -v -parallel 5 -timeout 60m ./e2e -run TestOnCall -every-incident
 
 # It is not run by "go run", which would exit on Ctrl-C before it has cleaned up.
 demo: controlplane ## Scale a sample controller up and down, with the feature gate and without
@@ -57,7 +75,7 @@ test-alerts: ## Test the Prometheus rules with promtool
 	promtool="$$(hack/tool.sh promtool)"; "$$promtool" test rules config/prometheus/alerts_test.yaml
 
 test-tekton: controlplane ## Compare 320 PipelineRuns under sharded and stock Tekton
-	cd test && go test -race -v -timeout 60m ./tekton -runs 320 -namespaces 50 -all-gates
+	cd test && go test -race -v -parallel 1 -timeout 60m ./tekton -runs 320 -namespaces 50 -all-gates
 
 test-image: ## Build the Tekton image, push it to a registry on loopback, and run what is in it
 	cd examples/tekton && go test -v -timeout 30m -count 1 .
@@ -65,7 +83,7 @@ test-image: ## Build the Tekton image, push it to a registry on loopback, and ru
 test-old-server: controlplane ## Run against Kubernetes 1.34.3, which has no sharding
 	server="$$(hack/tool.sh kube-apiserver-1.34)"; \
 	cd test && go test -race -v ./e2e -run TestOldServer -old-server "$$(dirname "$$server")" && \
-	go test -race -v -timeout 60m ./tekton -run EndAsStock -runs 320 -namespaces 50 -old-server "$$(dirname "$$server")"
+	go test -race -v -parallel 1 -timeout 60m ./tekton -run EndAsStock -runs 320 -namespaces 50 -old-server "$$(dirname "$$server")"
 
 compat: ## Build an adopter against client-go v0.36 to v0.38, and generate for cert-manager
 	cd test && go test -v -timeout 60m ./adopter -run 'ClientGoReleases|CertManager' -compat

@@ -29,6 +29,9 @@ case "${1:-}" in
 golangci-lint)
   go_tool github.com/golangci/golangci-lint/v2/cmd/golangci-lint v2.12.2
   ;;
+gotestsum)
+  go_tool gotest.tools/gotestsum v1.13.0
+  ;;
 apidiff)
   go_tool golang.org/x/exp/cmd/apidiff v0.0.0-20261009195045-ca0d7ba23607
   ;;
@@ -58,6 +61,6 @@ ko)
   command -v ko || conda_tool ko 0.18.1 ko
   ;;
 *)
-  die "usage: tool.sh golangci-lint | apidiff | promtool | kube-apiserver-1.34 | ko"
+  die "usage: tool.sh golangci-lint | gotestsum | apidiff | promtool | kube-apiserver-1.34 | ko"
   ;;
 esac

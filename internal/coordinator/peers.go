@@ -37,6 +37,8 @@ type observation struct {
 	// changedAt is changed in real time. renewed is set if another version came before.
 	changedAt time.Time
 	renewed   bool
+	// advanced is set if that version had an earlier renew time, which after a restore of etcd it has not.
+	advanced bool
 	// watched is the last list that began before the watch brought this version.
 	watched int
 	// pod is its holder, also after fencing. crashed is set once that has counted against the pod.
@@ -84,6 +86,7 @@ func (p *peers) note(l *coordinationv1.Lease, report *table.Report) (o *observat
 	if o.report != nil && len(o.report.Stale) > 0 {
 		o.recovered = p.contact.now()
 	}
+	o.advanced = known && o.lease.Spec.RenewTime.Before(l.Spec.RenewTime)
 	o.lease, o.report, o.renewed = l, report, known
 	o.changed, o.changedAt = p.contact.now(), p.Clock.Now()
 	if holder := table.Holder(l); holder != "" && l.Labels[table.RoleLabel] == table.RoleBucket {

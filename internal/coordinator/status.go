@@ -82,10 +82,15 @@ func (c *Coordinator) state(cutOff bool) gaps.State {
 	}
 	for _, b := range v.buckets {
 		l := gaps.Lease{Lease: b.Lease, Report: b.report}
-		if b != m.own(v) {
-			l.Silence = m.peers.silence(b)
-		} else if cutOff {
+		switch seen := m.peers.of(b); {
+		case b == m.own(v) && cutOff:
 			l.Silence = m.peers.expiry(b)
+		case b == m.own(v):
+		case !seen.advanced && seen.lease.Spec.RenewTime != nil:
+			// It may have been dead for long. If its clock is merely behind, its next renewal shows that.
+			l.Silence = max(m.peers.silence(b), c.loop.Clock.Now().Sub(seen.lease.Spec.RenewTime.Time))
+		default:
+			l.Silence = m.peers.silence(b)
 		}
 		s.Buckets = append(s.Buckets, l)
 	}

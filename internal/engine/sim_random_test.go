@@ -20,9 +20,12 @@ var (
 	onlySeed = flag.Int64("seed", -1, "Try this seed alone, and print the replicas' logs.")
 )
 
-// forSeeds runs script with seeds 0 to n-1.
+// forSeeds runs script with seeds 0 to n-1, or with -short for a fiftieth of them.
 func forSeeds(t *testing.T, n uint64, script func(*world)) {
 	t.Helper()
+	if testing.Short() {
+		n = (n + 49) / 50
+	}
 	var failures atomic.Int32
 	try := func(t *testing.T, seed uint64) {
 		t.Helper()

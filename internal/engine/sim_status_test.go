@@ -62,6 +62,13 @@ var statusScenarios = map[string]func(*world){
 		w.runUnalarmed(time.Minute, w.procs...)
 		w.wantEvents(procs[0], coordinator.ReasonFenced, 1)
 	},
+	"NewcomerSeesAnOldDeathAtOnce": func(w *world) {
+		dead := w.settled(1)[0]
+		dead.kill()
+		w.runFor(time.Minute)
+		p := w.start()
+		w.runUntil("it says so", time.Second, func() bool { return p.says(dead.pod, gaps.NotRenewing) })
+	},
 	"SlowServerRaisesNoAlarm": func(w *world) {
 		procs := w.settled(3)
 		w.setClimate(climate{least: time.Second, most: 3 * time.Second})

@@ -151,6 +151,10 @@ func TestStatusSaysWhoseKeysWaitAndWhatNeedsAPerson(t *testing.T) {
 			func(c *cluster) { c.buckets[1].Spec.RenewTime, c.buckets[0].Spec.AcquireTime = ago(900), ago(10) },
 			"Unowned: B: b has stopped renewing. The others take over in 50s.\n",
 		},
+		"the takeover is late": {
+			func(c *cluster) { c.buckets[1].Spec.RenewTime = ago(90) },
+			"Unowned: B: b has stopped renewing. That was due to end 30s ago, but a failing API server puts it off.\n",
+		},
 		"the takeover does not come": {func(c *cluster) { c.buckets[1].Spec.RenewTime = ago(301) }, "Unowned: B: b has stopped renewing.\n" + tooLong},
 		"namespaces cannot be listed": {
 			func(c *cluster) { c.reports[1].Synced, c.namespaces = nil, nil },

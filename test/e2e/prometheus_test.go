@@ -105,7 +105,6 @@ func (w *witness) checkAlerts(verdicts []verdict, pages []string) {
 	ever := func(expr string) string {
 		return fmt.Sprintf("max_over_time((%s)[%v:%v])", expr, end+interval, interval)
 	}
-	const critical = `ALERTS{severity="critical"}`
 	fired := queryTest{Expr: "max by (alertname) (" + ever(`ALERTS{severity="critical",alertstate="firing"}`) + ")", At: end}
 	for _, name := range pages {
 		fired.Want = append(fired.Want, wantSample{fmt.Sprintf("{alertname=%q}", name), 1})
@@ -115,8 +114,9 @@ func (w *witness) checkAlerts(verdicts []verdict, pages []string) {
 		Interval:  interval,
 		Tests: []ruleTest{{Interval: interval, Series: series, Queries: []queryTest{
 			// A critical alert is pending or firing whenever keys wait, and never while all are at work.
-			{Expr: ever("journals_alarming == 1 unless on () " + critical), At: end},
-			{Expr: ever(critical + " and on () journals_calm == 1"), At: end},
+			// A cache can be stale on a replica that has no keys, though.
+			{Expr: ever(`journals_alarming == 1 unless on () ALERTS{severity="critical"}`), At: end},
+			{Expr: ever(`ALERTS{severity="critical",alertname!="ShardCacheStale"} and on () journals_calm == 1`), At: end},
 			fired,
 		}}},
 	}); err != nil {

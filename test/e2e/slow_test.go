@@ -65,7 +65,7 @@ func throttledJoinAndStop(t rig.T) (level, exit time.Duration) {
 	joiner := s.start("c")
 	// sharedmain itself gives up on a version check that is refused.
 	joiner.WaitForLog("Starting configmap watcher")
-	s.proxy.Switch(rig.Chain(rig.Delay(time.Second, 3*time.Second), rig.Scatter(0.3, apierrors.NewTooManyRequests("busy", 1))))
+	s.proxy.Switch(throttled())
 	began := time.Now()
 	rig.EventuallyWithin(t, 5*defaultLeaseDuration, "the newcomer owns Widgets", func() error { return positive(joiner.State().Owned) })
 	s.WaitLevel(len(s.keys), s.Replicas...)

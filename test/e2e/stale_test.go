@@ -199,7 +199,7 @@ func (s *scene) restoreEtcd(beforeRestore func()) (ready time.Time) {
 
 func restoreWithAllAlive(s *scene) time.Duration {
 	ready := s.restoreEtcd(func() {})
-	for _, key := range s.keys[:30] {
+	for _, key := range s.keys[:len(s.keys)*5/6] {
 		key = beside(key, "after")
 		rig.Eventually(s.T, "a Widget can be created", func() error { return s.CreateWidget(key, rig.Busy) })
 		s.keys = append(s.keys, key)

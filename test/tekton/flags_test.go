@@ -40,6 +40,7 @@ func help(t *testing.T, sharded bool, env []string) map[string]string {
 }
 
 func TestFlagsAreTheReleases(t *testing.T) {
+	t.Parallel()
 	for _, env := range [][]string{nil, {"THREADS_PER_CONTROLLER=7", "KUBE_API_QPS=12.5", "KUBE_API_BURST=33"}} {
 		want, got := help(t, false, env), help(t, true, env)
 		if want["resync-period"] != "duration(default 10h0m0s)" {
@@ -59,6 +60,7 @@ func TestFlagsAreTheReleases(t *testing.T) {
 
 // Any other variable is read by a package that the two programs share.
 func TestVariablesAreTheReleases(t *testing.T) {
+	t.Parallel()
 	variables := func(dir string) (names []string) {
 		files, err := filepath.Glob(filepath.Join(dir, "*.go"))
 		rig.Check(t, err)
@@ -78,6 +80,7 @@ func TestVariablesAreTheReleases(t *testing.T) {
 }
 
 func TestBadSettingsAreRefused(t *testing.T) {
+	t.Parallel()
 	for _, tc := range []struct {
 		sharded   bool
 		env, args []string
@@ -97,6 +100,7 @@ func TestBadSettingsAreRefused(t *testing.T) {
 }
 
 func TestReleaseSettingsTakeEffect(t *testing.T) {
+	t.Parallel()
 	c := tekton.Start(t, rig.Options{Gate: rig.GateOff}, 2)
 	for _, tc := range []struct {
 		name string

@@ -30,6 +30,7 @@ const placeholder = "example.com/sharded-tekton"
 func useShardedImage(c *corev1.Container) { c.Image = placeholder }
 
 func TestOverlay(t *testing.T) {
+	t.Parallel()
 	c := tekton.Start(t, rig.Options{Gate: rig.GateOff}, 7)
 	whole := slices.Concat(c.Release, tekton.ReadConfig(t, "300-crds/*.yaml"))
 	rendered := whole.Overlay(t)

@@ -19,6 +19,7 @@ import (
 const interval = time.Second
 
 func TestRollFromAStockDeploymentAndBack(t *testing.T) {
+	t.Parallel()
 	c := tekton.Start(t, rig.Options{Gate: rig.GateOff}, 14)
 	w := c.Deploy(c.Release, 2)
 	w.Linger = 2 * rig.LeaseDuration
@@ -32,6 +33,7 @@ func TestRollFromAStockDeploymentAndBack(t *testing.T) {
 }
 
 func TestRollFromAStockStatefulSetAndBack(t *testing.T) {
+	t.Parallel()
 	c := tekton.Start(t, rig.Options{Gate: rig.GateOff}, 14)
 	c.SetTiming(rig.LeaseDuration, rig.RenewDeadline, rig.RetryPeriod, "buckets", "3")
 	stock := c.Release.ByOrdinal(t)

@@ -48,11 +48,13 @@ func start(t *testing.T, gate rig.Gate, namespaces int) *tekton.Cluster {
 }
 
 func TestShardedRunsEndAsStockOnesDo(t *testing.T) {
+	t.Parallel()
 	gates := []rig.Gate{rig.GateOff, rig.GateOn}
 	if *oldServer != "" {
 		gates = []rig.Gate{rig.GateUnknown}
 	}
 	t.Run("stock", func(t *testing.T) {
+		t.Parallel()
 		c := start(t, gates[0], 1)
 		c.ReleaseController("stock")
 		c.Submit(0, *runs, tekton.Shapes...)
@@ -64,6 +66,7 @@ func TestShardedRunsEndAsStockOnesDo(t *testing.T) {
 				continue
 			}
 			t.Run(fmt.Sprint(key, " key, ", gate), func(t *testing.T) {
+				t.Parallel()
 				c := start(t, gate, namespaces)
 				wantEnds(t, c.Scale(*runs, func(step string) {
 					_, running := c.Outcomes()
