@@ -77,11 +77,23 @@ func TestCodeInTheManualIsCompiled(t *testing.T) {
 	}
 }
 
+// anchors returns those of a page's headings, as GitHub makes them.
+func anchors(t *testing.T, page string) (all []string) {
+	for _, m := range regexp.MustCompile(`(?m)^#+ (.*)$`).FindAllStringSubmatch(read(t, page), -1) {
+		all = append(all, strings.ReplaceAll(regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(m[1]), ""), " ", "-"))
+	}
+	return all
+}
+
 func TestLinksInTheManualLeadSomewhere(t *testing.T) {
 	for _, page := range files(t, ".md") {
-		for _, m := range regexp.MustCompile(`\]\(([^):#]+)[#)]`).FindAllStringSubmatch(read(t, page), -1) {
-			if _, err := os.Stat(filepath.Join(rig.Root(), path.Dir(page), m[1])); err != nil {
-				t.Errorf("%s links to %s, which does not exist", page, m[1])
+		for _, m := range regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`).FindAllStringSubmatch(read(t, page), -1) {
+			target := page
+			if m[1] != "" {
+				target = path.Join(path.Dir(page), m[1])
+			}
+			if _, err := os.Stat(filepath.Join(rig.Root(), target)); err != nil || m[2] != "" && !slices.Contains(anchors(t, target), m[2]) {
+				t.Errorf("%s has the link %s, which leads nowhere", page, m[0][1:])
 			}
 		}
 	}
