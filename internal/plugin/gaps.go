@@ -174,8 +174,8 @@ func (s *snapshot) outlook(g gap) string {
 	case !g.Cause.Unowned() || s.overdue(g):
 	case !s.anyStaying():
 		return " No replica is there to take over."
-	case !g.Until.IsZero() && s.taken.Sub(g.Until) > 5*time.Second:
-		return fmt.Sprintf(" That was due to end %s ago, but a failing API server puts it off.", duration.HumanDuration(s.taken.Sub(g.Until)))
+	case !g.Until.IsZero() && s.taken.Sub(g.Until.Time) > 5*time.Second:
+		return fmt.Sprintf(" That was due to end %s ago, but a failing API server puts it off.", duration.HumanDuration(s.taken.Sub(g.Until.Time)))
 	case g.Cause == gaps.BucketDeleted:
 		return fmt.Sprintf(" The others take over within %s.", duration.HumanDuration(s.leaseDuration()))
 	case g.Cause == gaps.NotRenewing, g.Cause == gaps.BucketEnded:

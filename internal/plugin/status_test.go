@@ -24,8 +24,8 @@ import (
 
 var now = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 
-func ago(seconds time.Duration) *metav1.MicroTime {
-	return &metav1.MicroTime{Time: now.Add(-seconds * time.Second)}
+func ago(seconds int) *metav1.MicroTime {
+	return &metav1.MicroTime{Time: now.Add(-time.Duration(seconds) * time.Second)}
 }
 
 const sample table.Component = "app"
@@ -65,7 +65,7 @@ func newCluster(pods ...string) *cluster {
 }
 
 // guard adds one of stock's Leases, with no label.
-func (c *cluster) guard(holder string, age time.Duration) *coordinationv1.Lease {
+func (c *cluster) guard(holder string, age int) *coordinationv1.Lease {
 	c.guards = append(c.guards, &coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("app.queue.%02d-of-02", len(c.guards))},
 		Spec:       coordinationv1.LeaseSpec{HolderIdentity: &holder, LeaseDurationSeconds: new(int32(60)), AcquireTime: ago(age), RenewTime: ago(age)},

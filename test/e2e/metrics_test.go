@@ -34,7 +34,7 @@ func waitForMetrics(t rig.T, r *rig.Replica, what string, checks ...func(rig.Met
 	return got
 }
 
-// is and rose take the arguments of rig.Metrics.Sum.
+// is takes the arguments of rig.Metrics.Sum.
 func is(want float64, name string, labels ...string) func(rig.Metrics) error {
 	return func(m rig.Metrics) error {
 		if sum, served := m.Sum(name, labels...); !served || sum != want {
@@ -44,10 +44,10 @@ func is(want float64, name string, labels ...string) func(rig.Metrics) error {
 	}
 }
 
-func rose(name string, labels ...string) func(rig.Metrics) error {
+func rose(name string) func(rig.Metrics) error {
 	return func(m rig.Metrics) error {
-		if !m.Positive(name, labels...) {
-			return fmt.Errorf("%s%v has not risen", name, labels)
+		if !m.Positive(name) {
+			return fmt.Errorf("%s has not risen", name)
 		}
 		return nil
 	}

@@ -100,7 +100,7 @@ func (w *witness) replay(verdicts []verdict) (series []inputSeries, steps int) {
 // for the default timings, so time is stretched until a lease lasts a minute.
 func (w *witness) checkAlerts(verdicts []verdict, pages []string) {
 	series, steps := w.replay(verdicts)
-	interval := model.Duration(lookInterval * (time.Minute / w.timing.lease))
+	interval := model.Duration(float64(lookInterval) * time.Minute.Seconds() / w.timing.lease.Seconds())
 	end := interval * model.Duration(steps)
 	ever := func(expr string) string {
 		return fmt.Sprintf("max_over_time((%s)[%v:%v])", expr, end+interval, interval)

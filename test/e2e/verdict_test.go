@@ -163,7 +163,7 @@ func (w *witness) conclude(want testimony) {
 		}
 	}
 	t.Logf("%d looks: %d with every key at work, and %d with keys waiting as %v", len(w.looks), calm, waiting, sets.List(causes))
-	if !causes.HasAll(want.causes...) || calm == 0 || want.person != perhaps && person != (want.person == surely) {
+	if !causes.HasAll(want.causes...) || calm == 0 || person && want.person == never || !person && want.person == surely {
 		t.Errorf("want the causes %v and a look with every key at work; --check failed: %t, want %t", want.causes, person, want.person == surely)
 	}
 	if last := w.looks[len(w.looks)-1]; last.exit != 0 {

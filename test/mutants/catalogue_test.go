@@ -12,6 +12,8 @@ const (
 	room       = "internal/coordinator/room.go"
 	restart    = "internal/coordinator/restart.go"
 	ordinals   = "internal/coordinator/ordinals.go"
+	status     = "internal/coordinator/status.go"
+	gaps       = "internal/gaps/gaps.go"
 	progress   = "internal/shardcache/progress.go"
 	proof      = "internal/shardcache/proof.go"
 	core       = "internal/engine/engine.go"
@@ -100,13 +102,21 @@ var (
 	podByName       = []edit{{restart, " || b.report.PodUID != r.PodUID", ""}}
 	noProof         = []edit{{progress, ".Minus(p.doubted), Warm", ", Warm"}}
 	noParking       = []edit{{room, "size > 0 && used+size > capacity", "size < 0"}}
+	lateDeath       = []edit{{gaps, "return min(period+max(period, leastDelay), duration)", "return duration"}}
+	stockUnowned    = []edit{{gaps, "s.Stock(); active {", "s.Stock(); active && false {"}}
 	undecodableOpen = []edit{{core, ".Minus(health.HeldBack)", ""}}
 )
 
 var noWaitForOrdinals = []edit{{ordinals, "cleared: !elected", "cleared: true || elected"}}
 
 var unitMutants = map[string]mutant{
-	"no wait for ordinals": {noWaitForOrdinals, simulation, "TestOrdinalElection/RollsInInAnyOrder", "two owners"},
+	"a death shows late":            {lateDeath, simulation, "TestStatus/Death", "unsaid"},
+	"stock's keys count as unowned": {stockUnowned, simulation, "TestStatus/Stock", "a false alarm"},
+	"one slow renewal is an alarm":  {[]edit{{gaps, "period+max(period, leastDelay)", "period"}}, simulation, "TestStatus/SlowServer", "a false alarm"},
+	"an outage is unsaid":           {[]edit{{status, "m.own(v) && cutOff:", "m.own(v) && cutOff && false:"}}, simulation, "TestStatus/Outage", "unsaid"},
+	"an old death is unsaid":        {[]edit{{status, "case !seen.advanced &&", "case false &&"}}, simulation, "TestStatus/Newcomer", "still not"},
+	"lapsed guards are unsaid":      {[]edit{{status, "add(gaps.Guards, rows)", ""}}, simulation, "TestStatus/Guards", "still not"},
+	"no wait for ordinals":          {noWaitForOrdinals, simulation, "TestOrdinalElection/RollsInInAnyOrder", "two owners"},
 	"guards taken during the wait for ordinals": {
 		[]edit{{"internal/coordinator/guards.go", "drainedAndReleased(g.lease) })) {", "drainedAndReleased(g.lease) })) && false {"}},
 		simulation, "TestOrdinalElection/RollsInInAnyOrder", "two owners",
@@ -239,6 +249,14 @@ var unitMutants = map[string]mutant{
 }
 
 var endToEndMutants = map[string]mutant{
+	"a death shows late":            {lateDeath, endToEnd, "TestOnCall/SIGKILL", "the status does not name its namespace"},
+	"stock's keys count as unowned": {stockUnowned, endToEnd, "TestOnCall/A_rollback", "was being reconciled"},
+	"which takes a whole type by its UID": {
+		[]edit{{"internal/ownership/ownership.go", "case kind.ByName:", "case false:"}}, endToEnd, "TestWhichNames/uid", "reconciles it",
+	},
+	"which takes a Namespace for its contents": {
+		[]edit{{"internal/plugin/subject.go", `hashrange.At(s.Key.HashKey("", subject[1]))`, "hashrange.At(contents)"}}, endToEnd, "TestWhichNames/namespace", "reconciles it",
+	},
 	"no drain":                     {noDrain, endToEnd, "TestLongReconcileIsDrained", "overlapped"},
 	"evictions heard":              {evictionsHeard, endToEnd, "TestReplicasJoinAndLeave/gate_on", "is live, but"},
 	"admit before sync":            {admitBeforeSync, endToEnd, "TestNewOwnerWaitsForEveryCache", "was reconciled before"},
