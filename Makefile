@@ -3,8 +3,12 @@
 SHELL := bash
 .SHELLFLAGS := -o errexit -o pipefail -c
 MODULES := . test examples/tekton
-BENCH ?= .
-REPEAT ?= 3
+# These are the benchmarks that a user decides by. BENCH=. adds those that guide work on the library.
+USERS_BENCH := Cost Throughput TenTimesTheObjects NewChanges Restart Newcomer NoGateZipf NoGateLongSelectors BadServer \
+	TektonTraffic NoGateTektonTraffic TektonStart TektonRollout OwnerStart OwnerRuns UnevenSizes UnevenWork MemoryLimit LeaseTraffic \
+	Recovery SecondLoss ThrottledServer
+BENCH ?= $(subst $() ,|,$(USERS_BENCH:%=^Benchmark%$$))
+REPEAT ?= 1
 
 .PHONY: help controlplane test demo demo-tekton image-tekton lint codegen verify-codegen verify-api \
 	test-short test-on-servers test-without-servers test-on-call test-alerts test-tekton test-image test-old-server compat mutants fuzz soak soak-simulation soak-processes bench bench-old-server
@@ -35,7 +39,7 @@ test-on-servers:
 test-without-servers:
 	@echo "==> Unit tests, and then simulations, the generator, an adopter's module and mutants"
 	@nice $(GO_TEST) pkgname --format-hide-empty-pkg -- -race -short -p 1 -timeout 30m ./...
-	@nice $(GO_TEST) pkgname -- -timeout 30m ./internal/engine
+	@nice $(GO_TEST) pkgname -- -timeout 30m ./internal/engine ./internal/balance
 	@cd test && nice $(GO_TEST) pkgname --format-hide-empty-pkg -- -race -p 1 -timeout 60m $$(go list ./... | grep -vE '/test/(e2e|tekton)$$')
 
 test-on-call: controlplane ## Cause each fault of docs/failures.md, and hold status, metrics and alerts to the journals
@@ -105,7 +109,7 @@ soak-processes: controlplane ## Inject faults into real processes for 20 minutes
 	cd test && go test -v -timeout 1h ./e2e -run TestSoak -soak 20m
 
 # Go numbers a repeated sub-benchmark, which would keep benchstat from grouping the repeats.
-bench: controlplane ## Measure, into bin/bench.txt; BENCH=Cost picks benchmarks, REPEAT=1 is quicker
+bench: controlplane ## Measure, into bin/bench.txt; BENCH=Cost picks benchmarks, and REPEAT=3 repeats each
 	mkdir -p bin
 	cd test && { \
 	  go test -v -timeout 4h ./bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -repeat $(REPEAT); \

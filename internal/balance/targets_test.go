@@ -116,6 +116,9 @@ func (f figures) churn(c *cluster, most int) {
 
 // TestTargets prints, with -v, the figures in docs/performance.md.
 func TestTargets(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it simulates 189 clusters")
+	}
 	small, large := figures{}, figures{}
 	// A namespace is small if it is at most a twentieth of a share.
 	figuresFor := func(c *cluster) figures {

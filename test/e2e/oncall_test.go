@@ -72,7 +72,7 @@ func (i incident) run(t *testing.T) {
 		_, _, err := p.run("status", inSystem, "--check")
 		return err
 	})
-	rig.Sleep(t, 6*lookInterval)
+	rig.Sleep(t, timing.period+5*lookInterval)
 	w.stop()
 	// The last looks are judged by what comes after them.
 	rig.Sleep(t, 3*lookInterval)
