@@ -13,11 +13,8 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/duration"
-	"k8s.io/client-go/metadata"
 
-	"github.com/knshard/knshard/internal/census"
 	"github.com/knshard/knshard/internal/gaps"
 	"github.com/knshard/knshard/internal/hashrange"
 	"github.com/knshard/knshard/internal/table"
@@ -197,20 +194,6 @@ func (a *app) nameNamespaces(ctx context.Context, all []*snapshot) {
 			s.name(names)
 		}
 	}
-}
-
-func (a *app) namespaces(ctx context.Context) (names []string, _ error) {
-	cfg, err := a.flags.ToRESTConfig()
-	if err != nil {
-		return nil, err
-	}
-	client, err := metadata.NewForConfig(cfg)
-	if err != nil {
-		return nil, err
-	}
-	err = census.Each(ctx, client.Resource(schema.GroupVersionResource{Version: "v1", Resource: "namespaces"}), "", 0,
-		func(obj metav1.Object) { names = append(names, obj.GetName()) })
-	return names, err
 }
 
 func (s *snapshot) name(namespaces []string) {

@@ -16,11 +16,8 @@ import (
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
-	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 )
 
@@ -86,56 +83,4 @@ func (a *app) namespace() (string, error) {
 
 func (a *app) addAllNamespacesFlag(cmd *cobra.Command, usage string) {
 	cmd.Flags().BoolVarP(&a.allNamespaces, "all-namespaces", "A", false, usage)
-}
-
-// resource is a type of object on the server.
-type resource struct {
-	name       string
-	kind       schema.GroupKind
-	namespaced bool
-	client     metadata.Getter
-}
-
-// in ignores the namespace for a resource that has none, as kubectl does.
-func (r resource) in(namespace string) metadata.ResourceInterface {
-	if !r.namespaced {
-		return r.client
-	}
-	return r.client.Namespace(namespace)
-}
-
-// resolve finds a resource by any name that kubectl knows it by.
-func (a *app) resolve(name string) (resource, error) {
-	cfg, err := a.flags.ToRESTConfig()
-	if err != nil {
-		return resource{}, err
-	}
-	client, err := metadata.NewForConfig(cfg)
-	if err != nil {
-		return resource{}, err
-	}
-	mapper, err := a.flags.ToRESTMapper()
-	if err != nil {
-		return resource{}, err
-	}
-	versioned, unversioned := schema.ParseResourceArg(strings.ToLower(name))
-	kind, err := mapper.KindFor(unversioned.WithVersion(""))
-	if err != nil && versioned != nil {
-		kind, err = mapper.KindFor(*versioned)
-	}
-	if meta.IsNoMatchError(err) {
-		return resource{}, fmt.Errorf(`the server has no resource %q: see "kubectl api-resources"`, name)
-	} else if err != nil {
-		return resource{}, err
-	}
-	mapping, err := mapper.RESTMapping(kind.GroupKind(), kind.Version)
-	if err != nil {
-		return resource{}, err
-	}
-	return resource{
-		name:       mapping.Resource.GroupResource().String(),
-		kind:       kind.GroupKind(),
-		namespaced: mapping.Scope.Name() == meta.RESTScopeNameNamespace,
-		client:     client.Resource(mapping.Resource),
-	}, nil
 }

@@ -47,8 +47,7 @@ type location struct {
 
 func (a *app) locate(ctx context.Context, s *snapshot, subject []string) (at location, _ error) {
 	if len(subject) == 1 {
-		hash, err := s.hashOfNamespace(subject[0])
-		return location{Place: hashrange.At(hash)}, err
+		return a.locateNamespace(ctx, s, subject[0])
 	}
 	r, err := a.resolve(subject[0])
 	if err != nil {
@@ -78,6 +77,23 @@ func (a *app) locate(ctx context.Context, s *snapshot, subject []string) (at loc
 	if at.Place = kinds.Locate(s.Key, kind, obj); !kind.Divided {
 		at.Also = at.Hash // Every replica caches it.
 	}
+	return at, nil
+}
+
+// locateNamespace answers for one that does not exist too, since it may be about to.
+func (a *app) locateNamespace(ctx context.Context, s *snapshot, name string) (at location, _ error) {
+	hash, err := s.hashOfNamespace(name)
+	if err != nil {
+		return at, err
+	}
+	client, err := a.namespaceClient()
+	if err != nil {
+		return at, err
+	}
+	if _, err := client.Get(ctx, name, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+		at.caveat = fmt.Sprintf("There is no namespace %q yet. To ask about an object, pass RESOURCE/NAME.", name)
+	}
+	at.Place = hashrange.At(hash)
 	return at, nil
 }
 

@@ -44,8 +44,8 @@ func TestWhatDoesNotFitWaits(t *testing.T) {
 						own = append(own, key)
 					}
 				}
-				if s.PeakHeap > memoryLimit || s.Children >= total-len(busy) || s.Owned < total/3 {
-					t.Errorf("over the limit, or idle: its heap reached %d bytes, it has %d large children, and it owns %d Widgets", s.PeakHeap, s.Children, s.Owned)
+				if s.PeakHeap > memoryLimit || s.PeakChildren == int64(total-len(busy)) || s.Owned < total/3 {
+					t.Errorf("over the limit, or idle: its heap reached %d bytes with %d large children, and it owns %d Widgets", s.PeakHeap, s.PeakChildren, s.Owned)
 				}
 				c.WaitResumed(own, time.Now(), first)
 			}

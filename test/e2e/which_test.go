@@ -99,6 +99,9 @@ func TestCommandsAsKubectlUsersTypeThem(t *testing.T) {
 			t.Errorf("which %v names %q", args, got)
 		}
 	}
+	if got := p.output("which", "widgets", "-n", "one"); !strings.Contains(got, `There is no namespace "widgets"`) {
+		t.Errorf("which takes a resource for a namespace in silence:\n%s", got)
+	}
 	p.fails(`namespace "two" has no widgets`, "which", "widget/w2", "-n", "two")
 	p.fails("pass -n with its namespace, or -A", "which", "widget/w2")
 	p.fails("one object at a time", "which", "widget/w0", "widget/w1", "-n", "one")

@@ -40,9 +40,9 @@ type State struct {
 
 	CPU        time.Duration
 	Goroutines int
-	// Heap is the live heap at the last collection. PeakHeap and PeakWidgets are the most seen.
-	Heap, PeakHeap uint64
-	PeakWidgets    int64
+	// Heap is the live heap at the last collection. Each peak is the most seen.
+	Heap, PeakHeap            uint64
+	PeakWidgets, PeakChildren int64
 }
 
 // Recorder collects the figures.
@@ -51,8 +51,8 @@ type Recorder struct {
 	// Cached fills in the fields about caches. It is nil until there are some.
 	Cached atomic.Pointer[func(s *State, versions bool)]
 
-	bytes, leaseBytes, bucketWrites, peakWidgets atomic.Int64
-	peakHeap                                     atomic.Uint64
+	bytes, leaseBytes, bucketWrites, peakWidgets, peakChildren atomic.Int64
+	peakHeap                                                   atomic.Uint64
 
 	mu        sync.Mutex
 	first     time.Time
@@ -84,6 +84,7 @@ func (r *Recorder) TrackPeaks() {
 			var s State
 			(*cached)(&s, false)
 			r.peakWidgets.Store(max(r.peakWidgets.Load(), int64(s.Widgets)))
+			r.peakChildren.Store(max(r.peakChildren.Load(), int64(s.Children)))
 		}
 	}
 }
@@ -104,7 +105,7 @@ func (r *Recorder) State() State {
 		Bytes: r.bytes.Load(), LeaseBytes: r.leaseBytes.Load(), BucketWrites: r.bucketWrites.Load(), Watches: maps.Clone(r.watches),
 		Events: r.Events.Load(), Reconciles: r.Reconciles.Load(), FirstReconcile: r.first,
 		CPU: time.Duration(usage.Utime.Nano() + usage.Stime.Nano()), Goroutines: runtime.NumGoroutine(),
-		Heap: liveHeap(), PeakHeap: r.peakHeap.Load(), PeakWidgets: r.peakWidgets.Load(),
+		Heap: liveHeap(), PeakHeap: r.peakHeap.Load(), PeakWidgets: r.peakWidgets.Load(), PeakChildren: r.peakChildren.Load(),
 	}
 }
 
