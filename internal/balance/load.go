@@ -142,3 +142,8 @@ func Summarise(ranges hashrange.Set, points Points) []table.Slice {
 	}
 	return load
 }
+
+// Reported returns what a report says is in a share. It may also have the work of rows that were just given away.
+func Reported(r *table.Report, share hashrange.Set) table.Load {
+	return FromSlices(r.Load).Within(share).Total()
+}

@@ -25,9 +25,9 @@ func (v *view) current(b *bucket) bool {
 	return b.report.SyncedRanges().Union(v.parked(b)).Equal(v.shares[b.UID])
 }
 
-// load returns what b last said was in the rows that it has now. Its report may still have the work of rows that it gave away.
+// load returns what b last said was in the rows that it has now.
 func (v *view) load(b *bucket) table.Load {
-	return balance.FromSlices(b.report.Load).Within(v.shares[b.UID]).Total()
+	return balance.Reported(b.report, v.shares[b.UID])
 }
 
 // loadOf returns what their owners last said was in ranges. The size is a lower

@@ -14,10 +14,15 @@ import (
 
 // This file has what a replica tells people. The protocol goes by none of it.
 
+// Ready is true from when others can first give the replica rows until it starts to leave.
+func (c *Coordinator) Ready() bool {
+	c.loop.mu.Lock()
+	defer c.loop.mu.Unlock()
+	return c.loop.ready && !c.handover.leaving()
+}
+
 // Status is a replica's state by its latest view.
 type Status struct {
-	// Ready is set from when others can first give the replica rows until it starts to leave.
-	Ready bool
 	// CutOff is set while it has no renewal within the renew deadline. It then
 	// admits nothing, and what it says of the others may be out of date.
 	CutOff bool
@@ -44,10 +49,10 @@ type Wait struct {
 func (c *Coordinator) Status() Status {
 	c.loop.mu.Lock()
 	defer c.loop.mu.Unlock()
-	s := Status{Ready: c.loop.ready && !c.handover.leaving(), CutOff: c.cutOff(), Rows: len(c.handover.rows()), Waiting: map[Wait]int{}}
+	s := Status{CutOff: c.cutOff(), Rows: len(c.handover.rows()), Waiting: map[Wait]int{}}
 	s.Capacity, s.Shortage = c.handover.room.state.Capacity, c.shortage
 	if report := c.membership.identity.published; report != nil {
-		s.Load = balance.FromSlices(report.Load).Within(c.handover.rows()).Total()
+		s.Load = balance.Reported(report, c.handover.rows())
 	}
 	if c.view == nil {
 		return s
@@ -107,8 +112,8 @@ func (c *Coordinator) state(cutOff bool) gaps.State {
 // slowDrain is how long rows may be on their way out before that is worth a renewal.
 const slowDrain = time.Second
 
-// maxUndecodable bounds the hashes that a report says are held back by an object.
-const maxUndecodable = 16
+// maxHeldBack bounds the hashes that a report says are held back by an object.
+const maxHeldBack = 16
 
 // paused returns the rows that are not admitted, where the rest of a report does not say why.
 func (c *Coordinator) paused() (all []table.Pause) {
@@ -133,6 +138,6 @@ func (c *Coordinator) paused() (all []table.Pause) {
 		add(gaps.CannotRead, rows.Minus(h.progress.Synced).Minus(h.room.parked))
 	}
 	held := h.progress.HeldBack
-	add(gaps.Undecodable, held[:min(len(held), maxUndecodable)])
+	add(gaps.Undecodable, held[:min(len(held), maxHeldBack)])
 	return all
 }

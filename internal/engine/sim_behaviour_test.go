@@ -260,7 +260,7 @@ var behaviours = map[string]func(*world){
 		old := w.startStock()
 		p := []*process{w.start(), w.start()}
 		w.runFor(3 * L)
-		if !p[0].coordinator.Status().Ready || !old.reconciling() {
+		if !p[0].coordinator.Ready() || !old.reconciling() {
 			w.failf("the new replica must be ready while stock still works")
 		}
 		old.stop(true)

@@ -133,7 +133,7 @@ func (l *link) List(selector string, done func([]coordinationv1.Lease, error)) {
 		return list.Items, err
 	}, func(leases []coordinationv1.Lease, err error) {
 		done(leases, err)
-		l.sawTable = l.sawTable || l.p.coordinator.Status().Ready
+		l.sawTable = l.sawTable || l.p.coordinator.Ready()
 	})
 }
 

@@ -63,7 +63,7 @@ func (s *statefulSet) replace(ordinals ...int) {
 		s.w.runFor(s.w.between(0, 2*L))
 		s.remove(ordinal)
 		p := s.start(ordinal, "")
-		s.w.runUntil("it is ready", L/2, func() bool { return p.coordinator.Status().Ready })
+		s.w.runUntil("it is ready", L/2, func() bool { return p.coordinator.Ready() })
 	}
 }
 

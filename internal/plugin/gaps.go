@@ -111,6 +111,10 @@ func (s *snapshot) joins() (first, last time.Time) {
 	return slices.MinFunc(all, time.Time.Compare), slices.MaxFunc(all, time.Time.Compare)
 }
 
+func (s *snapshot) anyLive() bool {
+	return slices.ContainsFunc(s.Replicas, func(r replica) bool { return r.live() })
+}
+
 func (s *snapshot) anyStaying() bool {
 	return slices.ContainsFunc(s.Replicas, func(r replica) bool { return r.staying() })
 }

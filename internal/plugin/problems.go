@@ -28,7 +28,7 @@ func (s *snapshot) findProblems() {
 			s.Problems = append(s.Problems, text)
 		}
 	}
-	if !s.Stock && !slices.ContainsFunc(s.Replicas, func(r replica) bool { return r.live() }) {
+	if !s.Stock && !s.anyLive() {
 		add("No replica is running, or none can renew its Lease. Check the pods in namespace %s.", s.Namespace)
 	}
 	for _, r := range s.Replicas {

@@ -172,8 +172,7 @@ func newReplica(l gaps.Lease, share hashrange.Set) replica {
 	if report == nil || r.Pod == "" {
 		return r
 	}
-	// A report may still have the load of rows that were just given away.
-	load := balance.FromSlices(report.Load).Within(share).Total()
+	load := balance.Reported(report, share)
 	r.Objects, r.Bytes, r.Work = load.Objects, load.Bytes, float64(load.Work)/table.Worker
 	if m := report.Memory; m.Capacity > 0 || len(m.Parked) > 0 {
 		r.Capacity, r.Room = m.Capacity, &m.Room
@@ -227,7 +226,7 @@ func (s *snapshot) replica(uid types.UID) *replica {
 // kinds returns what the replicas reconcile and divide, under the owner key and
 // the UID key. It goes by those that have stopped only if none runs.
 func (s *snapshot) kinds() (all ownership.Kinds) {
-	anyLive := slices.ContainsFunc(s.Replicas, func(r replica) bool { return r.live() })
+	anyLive := s.anyLive()
 	for _, r := range s.Replicas {
 		if r.lease.Report == nil || anyLive && !r.live() {
 			continue

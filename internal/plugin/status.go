@@ -123,9 +123,8 @@ func (a *app) follow(ctx context.Context, first statuses) error {
 				a.report(err)
 			}
 		}
-		if digest := all.digest(); digest == last {
-			continue
-		} else if last = digest; len(all.Items) == 0 {
+		before := last
+		if last = all.digest(); last == before || len(all.Items) == 0 {
 			continue
 		}
 		fmt.Fprint(a.Out, map[format]string{"": "\n", "wide": "\n", "yaml": "---\n"}[a.output])

@@ -56,15 +56,21 @@ func steadyIn(c *rig.Cluster, replicas int, args ...string) *scene {
 	s.keys, s.proxy = s.Populate(rig.Tenants(12*replicas), 1, rig.Busy), s.Proxy()
 	// Children that appeared later would shift the load, and move rows under the test.
 	createChildren(c, s.keys)
-	s.victim = s.Leased("a", append(args, s.proxy.Env)...)
-	for i := 1; i < replicas; i++ {
-		s.Leased(string(rune('a'+i)), args...)
-	}
+	s.startReplicas(replicas, args...)
 	s.WaitLevel(len(s.keys), s.Replicas...)
 	s.WaitReconciled()
 	s.WaitQuiet()
 	s.holders = s.WaitExact(s.Replicas...)
 	return s
+}
+
+// startReplicas starts the victim and the others.
+func (s *scene) startReplicas(replicas int, args ...string) {
+	s.T.Helper()
+	s.victim = s.Leased("a", append(args, s.proxy.Env)...)
+	for i := 1; i < replicas; i++ {
+		s.Leased(string(rune('a'+i)), args...)
+	}
 }
 
 // createChildren creates ConfigMaps that the sample's filtered informer selects.

@@ -54,11 +54,7 @@ func (i incident) run(t *testing.T) {
 	if i.prepare != nil {
 		others = i.prepare(c)
 	}
-	args := append([]string{"--passive"}, i.args...)
-	s.victim = c.Leased("a", append(args, s.proxy.Env)...)
-	for n := 1; n < replicas; n++ {
-		c.Leased(string(rune('a'+n)), args...)
-	}
+	s.startReplicas(replicas, append([]string{"--passive"}, i.args...)...)
 	c.WaitLevel(len(s.keys)+others, c.Replicas...)
 	c.WaitQuiet()
 	s.holders = c.WaitExact(c.Replicas...)

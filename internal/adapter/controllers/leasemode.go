@@ -108,7 +108,7 @@ func Ready(ctx context.Context) error {
 // ready does not wait for rows. In a rolling update they come only when an old
 // replica exits, and it is stopped only once this one is ready.
 func (m *leaseMode) ready() error {
-	if !m.status().Ready {
+	if c := m.coordinator.Load(); c == nil || !c.Ready() {
 		return errors.New("this replica has not joined, or is leaving")
 	}
 	return nil

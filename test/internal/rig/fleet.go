@@ -84,7 +84,7 @@ func (f *Fleet) Join() {
 	}()
 	f.replicas = append(f.replicas, fleetReplica{e, c})
 	Eventually(t, "the replica has joined", func() error {
-		if Check(t, c.Err()); !c.Status().Ready {
+		if Check(t, c.Err()); !c.Ready() {
 			return errors.New("it has not")
 		}
 		return nil
