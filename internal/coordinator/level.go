@@ -116,9 +116,21 @@ func (lv *leveller) plan(v *view) *offer {
 			return lv.offer(v, run, move.To, "to level the load")
 		}
 		// The others would wait for this move for ever.
-		lv.stuckUntil = lv.Clock.Now().Add(2 * lv.patience())
+		lv.standAside()
 	}
 	return nil
+}
+
+// standAside has the others pass this replica over for a time. What kept it from giving may be work that was
+// measured before the table last changed, so the first time lasts only until all have measured their own.
+// Later ones are longer, since each costs two reports.
+func (lv *leveller) standAside() {
+	switch now := lv.Clock.Now(); {
+	case lv.stuckUntil.IsZero():
+		lv.stuckUntil = now.Add(lv.Timing.WorkWindow())
+	case lv.reached(lv.stuckUntil):
+		lv.stuckUntil = now.Add(2 * lv.patience())
+	}
 }
 
 // patience is how long the work must be uneven before it is levelled. A burst

@@ -50,7 +50,11 @@ const warmPause = drain + proofTime + time.Second/2
 
 // keepBusy has one worker reconcile each of the points without a break, wherever it is admitted, until the time given.
 func (w *world) keepBusy(points []int, until time.Duration) {
-	const each = L / 20
+	w.keepBusyFor(L/20, points, until)
+}
+
+// keepBusyFor is keepBusy with reconciles that each take that long.
+func (w *world) keepBusyFor(each time.Duration, points []int, until time.Duration) {
 	for _, i := range points {
 		for _, p := range w.procs {
 			if hash := w.points[i].Hash; p.engine.Owns(hash) {
@@ -60,7 +64,7 @@ func (w *world) keepBusy(points []int, until time.Duration) {
 		}
 	}
 	if w.now < until {
-		w.after(each, func() { w.keepBusy(points, until) })
+		w.after(each, func() { w.keepBusyFor(each, points, until) })
 	}
 }
 
@@ -245,6 +249,24 @@ func TestMoves(t *testing.T) {
 	for name, scenario := range moves {
 		t.Run(name, func(t *testing.T) { forSeeds(t, 4, scenario) })
 	}
+}
+
+// A move for size must not make its taker too busy. While the work is rising, the replicas that were
+// given rows last can seem so, which in a few seeds of a hundred stops the levelling for a time.
+func TestScaleOutAmidRisingWorkEndsLevel(t *testing.T) {
+	forSeeds(t, 200, func(w *world) {
+		w.settled(1)
+		for range 3 {
+			w.start()
+		}
+		w.runFor(w.between(0, L/2))
+		all := make([]int, len(w.points))
+		for i := range all {
+			all[i] = i
+		}
+		w.keepBusyFor(w.between(L/20, L/4), all, 100*L)
+		w.runUntil("level", 5*L, w.level)
+	})
 }
 
 // admitted returns the load of the keys that a process works on.

@@ -195,6 +195,7 @@ var unitMutants = map[string]mutant{
 		simulation, "TestMoves/SecondReplica", "it took",
 	},
 	"a burst moves rows":            {[]edit{{"internal/coordinator/level.go", ".Add(lv.patience()))", ")"}}, simulation, "TestMoves/Burst", "a pause"},
+	"old work holds up a scale-out": {[]edit{{"internal/coordinator/level.go", "case lv.stuckUntil.IsZero():", "case false:"}}, simulation, "TestScaleOutAmidRisingWork", "still not"},
 	"crash loop keeps its rows":     {[]edit{{restart, "b.report.Restarted && ", "false && "}}, simulation, "TestMoves/CrashLoop", "still not"},
 	"read goes on past the limit":   {noParking, simulation, "TestMemoryLimit/FirstPod", "over the limit"},
 	"growth goes on past the limit": {[]edit{{room, "if used > capacity {", "if false {"}}, simulation, "TestMemoryLimit/RowsThatGrow", "replicas needed"},
