@@ -26,7 +26,8 @@ import (
 
 const (
 	firstPage = 500
-	// growth is how many times as much as a page must have been kept before it.
+	// growth is how many times as much as a page must have been kept before it. Pages
+	// grow because the server walks the rest of the collection for each one.
 	growth = 8
 	// shrink divides a page that was too large.
 	shrink = 8

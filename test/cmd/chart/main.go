@@ -17,13 +17,13 @@ import (
 
 var (
 	replicas = []int{1, 2, 4, 8}
-	panels   = []struct{ unit, title string }{{"read/stock", "Bytes read under churn"}, {"heap/stock", "Live heap above empty"}}
+	panels   = []struct{ unit, title string }{{"read/stock", "Bytes read during updates"}, {"heap/stock", "Heap"}}
 	// Later lines are thinner, since several lie on top of each other.
 	lines = []struct{ variant, label, style string }{
 		{"stock", "stock knative", `stroke="#c0392b" stroke-width="6"`},
 		{"leases", "knshard, gate on", `stroke="#1f6fb2" stroke-width="6"`},
-		{"excluding", "knshard, no gate", `stroke="#f0b429" stroke-width="2.5"`},
-		{"ideal", "the limit: selectors by hand", `stroke="#111" stroke-width="1.5" stroke-dasharray="5 5"`},
+		{"excluding", "knshard, gate off", `stroke="#f0b429" stroke-width="2.5"`},
+		{"ideal", "best case: selectors set by hand", `stroke="#111" stroke-width="1.5" stroke-dasharray="5 5"`},
 	}
 	resultLine = regexp.MustCompile(`(?m)^BenchmarkCost/objects=10000/N=(\d+)/variant=([a-z]+)\S*\s+\d+\s+(.*)$`)
 )
