@@ -97,6 +97,10 @@ func newFixture(t *testing.T, cfg Config, prepare ...func(*Informer)) *fixture {
 	cfg.Watch = func(ctx context.Context, r Request) (w watch.Interface, err error) {
 		var hangs bool
 		f.locked(func() {
+			// A request that was cancelled before it was sent must not take the place of the one that followed it.
+			if err = ctx.Err(); err != nil {
+				return
+			}
 			fake, length := watch.NewRaceFreeFake(), time.Duration(*r.Options.TimeoutSeconds)*time.Second
 			if length != controlWatch {
 				f.watches, f.watcher = append(f.watches, r), fake
