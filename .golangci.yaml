@@ -23,7 +23,7 @@ linters:
     depguard:
       rules:
         below-the-adapter:
-          files: ["**/internal/**", "!**/internal/adapter/**", "!**/informers/internal/**", "!**/test/internal/**"]
+          files: ["**/internal/**", "!**/internal/adapter/**", "!**/informers/internal/**", "!**/test/internal/**", "!**/examples/**"]
           deny:
             - {pkg: knative.dev, desc: only the adapter and the public packages know knative}
             - {pkg: github.com/knshard/knshard/internal/adapter, desc: the adapter is the top layer}

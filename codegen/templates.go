@@ -68,7 +68,7 @@ func (f *shardedFactory) InformerFor(obj $.Object|raw$, newStock $.NewInformerFu
 		if informer, ok := f.shards.NewInformer(obj, resync); ok {
 			return informer
 		}
-		return newStock(c, resync)
+		return f.shards.Whole(newStock(c, resync))
 	})
 }
 

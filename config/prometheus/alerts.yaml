@@ -69,12 +69,13 @@ groups:
           )
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.job }} has read {{ $labels.kn_shard_resource }} outside a replica's share. Its log names the caller and the remedies."
-      - alert: ShardListsIncomplete
-        expr: sum by (job, kn_shard_resource) (increase(kn_shard_lookups_failed_total{kn_shard_verb="list"}[15m])) > 0
+          summary: "{{ $labels.job }} has read {{ $labels.kn_shard_resource }} outside a replica's share in fixed mode, and got no answer. Its log names the caller and the remedy."
+      - alert: ShardLookupsFailing
+        expr: sum by (job, kn_shard_resource) (rate(kn_shard_lookups_failed_total[5m])) > 0
+        for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.job }} could not read a List of {{ $labels.kn_shard_resource }} through to the API server. Its log says why."
+          summary: "{{ $labels.job }} cannot read {{ $labels.kn_shard_resource }} outside a replica's share, so reconciles fail or wait. Its log says why."
       - alert: ShardLoadUneven
         expr: max by (job) (kn_shard_cached_bytes) > 1.5 * avg by (job) (kn_shard_cached_bytes) + 1e6
         for: 30m

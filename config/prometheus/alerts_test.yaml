@@ -11,7 +11,7 @@ tests:
       - {series: 'kn_shard_fencings_total{job="sick",instance="a"}', values: 0+1x90}
       - {series: 'kn_shard_handovers_total{job="sick",instance="a",kn_shard_direction="out"}', values: 0+1x90}
       - {series: 'kn_shard_lookups_not_held_total{job="sick",instance="a",kn_shard_resource="secrets"}', values: 0+9x90}
-      - {series: 'kn_shard_lookups_failed_total{job="sick",instance="a",kn_shard_resource="secrets",kn_shard_verb="list"}', values: 0x87 1x2}
+      - {series: 'kn_shard_lookups_failed_total{job="sick",instance="a",kn_shard_resource="secrets",kn_shard_verb="list"}', values: 0+2x90}
       - {series: 'kn_shard_cached_bytes{job="sick",instance="a"}', values: 90000000x90}
       - {series: 'kn_shard_cached_bytes{job="sick",instance="b"}', values: 10000000x90}
       - {series: 'kn_shard_server_filtering{job="sick",instance="a"}', values: 0x90}
@@ -78,7 +78,7 @@ tests:
           - {labels: '{alertname="ShardLookupsNotHeld",job="sick"}', value: 1}
           - {labels: '{alertname="ShardLookupsNotHeld",job="burst"}', value: 1}
           - {labels: '{alertname="ShardLookupsNotHeld",job="burst-at-start"}', value: 1}
-          - {labels: '{alertname="ShardListsIncomplete",job="sick"}', value: 1}
+          - {labels: '{alertname="ShardLookupsFailing",job="sick"}', value: 1}
           - {labels: '{alertname="ShardLoadUneven",job="sick"}', value: 1}
           - {labels: '{alertname="ShardInFallback",job="sick"}', value: 1}
           - {labels: '{alertname="ShardInFallback",job="client"}', value: 1}

@@ -11,14 +11,12 @@ import (
 	"log"
 
 	v1 "github.com/tektoncd/pipeline/pkg/apis/pipeline/v1"
-	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1alpha1"
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline/v1beta1"
 	resolution "github.com/tektoncd/pipeline/pkg/apis/resolution/v1beta1"
 	"github.com/tektoncd/pipeline/pkg/reconciler/pipelinerun"
 	"github.com/tektoncd/pipeline/pkg/reconciler/resolutionrequest"
 	"github.com/tektoncd/pipeline/pkg/reconciler/taskrun"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/clock"
 	filteredfactory "knative.dev/pkg/client/injection/kube/informers/factory/filtered"
 	"knative.dev/pkg/controller"
@@ -68,14 +66,9 @@ func main() {
 }
 
 func withSharding(ctx context.Context, s *settings) context.Context {
-	// A policy that is missing from the cache means a signature check is skipped.
-	ctx = sharding.WithFullCache(ctx, &v1alpha1.VerificationPolicy{})
 	options := []bucket.Option{bucket.WithDrainLimit(s.drainLimit)}
 	if s.shardKey == ownerKey {
-		divided := []runtime.Object{&v1.PipelineRun{}, &v1.TaskRun{}, &v1beta1.CustomRun{}, &corev1.Pod{}}
-		options = append(options, bucket.ByOwner(divided...))
-		// A nested run looks up its ancestors, and any run may meet an orphan that has its child's name.
-		ctx = sharding.WithReadThrough(ctx, divided...)
+		options = append(options, bucket.ByOwner(&v1.PipelineRun{}, &v1.TaskRun{}, &v1beta1.CustomRun{}, &corev1.Pod{}))
 	}
 	if s.strictReads {
 		ctx = sharding.WithStrictReads(ctx)

@@ -88,7 +88,7 @@ func (s *settings) defineShardFlags() {
 		return nil
 	})
 	flag.DurationVar(&s.drainLimit, "drain-limit", 20*time.Second, "How long a handover may take. Keep the pod's grace period 10 s longer.")
-	flag.BoolVar(&s.strictReads, "strict-reads", false, "Stop at the first read outside this replica's share.")
+	flag.BoolVar(&s.strictReads, "strict-reads", false, "Stop at the first read that borrows from another replica's share.")
 	flag.BoolVar(&s.probes, "probes", true, "Serve health probes, on PROBES_PORT or else 8080.")
 }
 

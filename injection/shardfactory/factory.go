@@ -85,7 +85,7 @@ type Factory struct {
 	// resources have clients for Namespace, and resourcesIn returns them for another.
 	resources   []Resource
 	resourcesIn func(namespace string) []Resource
-	// lookupsIn is resourcesIn for reading through.
+	// lookupsIn is resourcesIn for what readers wait for.
 	lookupsIn func(namespace string) []Resource
 	// shardSelectors has the selector for each *metav1.ListOptions that is being
 	// tweaked for a sharded informer. A tweak function is told nothing else
@@ -115,6 +115,9 @@ func New[C any](ctx context.Context, clientset Clientset[C], client C, labelSele
 	f.resources = f.resourcesIn(f.Namespace)
 	for _, r := range f.resources {
 		f.process.Know(r.object, r.resource.Group, r.namespaced)
+	}
+	if generated, ok := any(client).(adapter.Clientset); ok && f.process.Config != nil {
+		f.process.Intercept(generated)
 	}
 	f.process.Replaces(clientset.InjectionPackage, labelSelector != nil)
 	return f
@@ -150,6 +153,11 @@ func (f *Factory) Object(resource schema.GroupVersionResource) (runtime.Object, 
 	return nil, false
 }
 
+// Whole returns the informer to use for a stock one, where NewInformer has made none.
+func (f *Factory) Whole(stock cache.SharedIndexInformer) cache.SharedIndexInformer {
+	return f.process.WrapWhole(stock)
+}
+
 // NewInformer returns a sharded informer for obj's type, unless that stays whole.
 func (f *Factory) NewInformer(obj runtime.Object, resync time.Duration) (cache.SharedIndexInformer, bool) {
 	i := slices.IndexFunc(f.resources, func(r Resource) bool { return reflect.TypeOf(r.object) == reflect.TypeOf(obj) })
@@ -165,8 +173,8 @@ func (f *Factory) NewInformer(obj runtime.Object, resync time.Duration) (cache.S
 		return nil, false
 	}
 	return f.process.NewInformer(adapter.Source{
-		Object: r.object, Resource: r.resource, Namespaced: r.namespaced, Namespace: f.Namespace, LabelSelector: f.labelSelector,
-		Options: f.tweaked,
+		Object: r.object, Resource: r.resource, Kind: reflect.TypeOf(obj).Elem().Name(), Namespaced: r.namespaced,
+		Namespace: f.Namespace, LabelSelector: f.labelSelector, Options: f.tweaked,
 		Client: func(namespace string) adapter.Client {
 			if namespace == f.Namespace {
 				return r.client

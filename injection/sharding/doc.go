@@ -10,7 +10,7 @@
 //	import _ "github.com/knshard/knshard/injection/informers/factory"
 //
 //	ctx = sharding.WithShardSelector(ctx, selector)
-//	sharedmain.MainWithConfig(ctx, component, cfg, ctors...)
+//	sharedmain.MainWithConfig(ctx, component, cfg, bucket.Controllers(ctors...)...)
 //
 // Replicas with equal selectors elect one leader. Nothing checks that different
 // selectors fit together: where they overlap a key has two owners, and where

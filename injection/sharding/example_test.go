@@ -67,6 +67,14 @@ func ExampleWithReadThrough() {
 	_ = ctx // Pass it to bucket.WithLeases or sharding.WithShardSelector, and then to sharedmain.
 }
 
+func ExampleWithShareLists() {
+	ctx := context.Background()
+
+	ctx = sharding.WithShareLists(ctx, &corev1.Pod{})
+
+	_ = ctx // Pass it to bucket.WithLeases or sharding.WithShardSelector, and then to sharedmain.
+}
+
 func ExampleWithShardedDucks() {
 	ctx := context.Background()
 

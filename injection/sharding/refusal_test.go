@@ -32,6 +32,7 @@ func TestBadArgumentsAreRefused(t *testing.T) {
 	}
 	for want, call := range map[string]func(context.Context){
 		"WithReadThrough was given nil":    func(ctx context.Context) { sharding.WithReadThrough(ctx, nil) },
+		"WithShareLists was given nil":     func(ctx context.Context) { sharding.WithShareLists(ctx, nil) },
 		"WithFullCache was given nil":      func(ctx context.Context) { sharding.WithFullCache(ctx, nil) },
 		"ByOwner: pass an empty object":    func(ctx context.Context) { bucket.WithLeases(ctx, "app", bucket.ByOwner()) },
 		"name the resources":               func(ctx context.Context) { sharding.WithShardedDucks(ctx) },

@@ -43,8 +43,8 @@ func GetShardSelector(ctx context.Context) string {
 }
 
 // WithFullCache keeps the types of objs whole on every replica, in either mode.
-// Use it for what reconcilers look up across namespaces. In fixed mode, if
-// events of such a type enqueue keys, wrap the controllers in bucket.Controllers.
+// No read of such a type ever waits. In fixed mode, if its events enqueue keys,
+// wrap the controllers in bucket.Controllers.
 func WithFullCache(ctx context.Context, objs ...runtime.Object) context.Context {
 	ctx, err := adapter.WithWhole(ctx, objs)
 	adapter.Must(ctx, err)
@@ -52,8 +52,8 @@ func WithFullCache(ctx context.Context, objs ...runtime.Object) context.Context 
 }
 
 // WithShardedDucks shards the duck-typed informers of resources too. It needs
-// the namespace key. Name a resource only if reconcilers refer to its objects
-// from their own namespace. Cluster-scoped resources stay whole.
+// the namespace key. What is referred to in another replica's namespace is
+// borrowed, as from any sharded informer. Cluster-scoped resources stay whole.
 //
 // A duck informer starts when it is first asked for. That call returns once the
 // informer has every range that this replica reconciles.
@@ -65,7 +65,8 @@ func WithShardedDucks(ctx context.Context, resources ...schema.GroupResource) co
 
 // OnEviction has forget called with the key of each object that informer gives
 // up to another replica, so that a reconciler can drop what it keeps in memory
-// for it. The object still exists: clean up nothing outside the process.
+// for it. The object still exists: clean up nothing outside the process. If it stays
+// cached because it is borrowed, forget is called now, and again when it leaves.
 //
 // Calls come one at a time, and may name a key that has no state. Ranges that
 // this replica gains wait until they have returned. With sharding off, and for a
@@ -81,13 +82,13 @@ func OnEviction(informer cache.SharedInformer, forget func(types.NamespacedName)
 // always is. In lease mode the answer can change at any time, and in fixed mode
 // it is also true on a standby.
 //
-// ctx must be a controller constructor's, or that of a reconcile under bucket.Controllers.
+// ctx may be main's, a controller constructor's, or that of a reconcile under bucket.Controllers.
 func Owns(ctx context.Context, obj metav1.Object) bool {
 	if p := adapter.GetProcess(ctx); p != nil {
-		return p.Engine.Owns(p.Hash(obj))
+		return p.Owns(obj)
 	}
 	m := adapter.GetMode(ctx)
-	return m == nil || m.Leased || m.Fixed.Has(m.Key.Hash(obj))
+	return m == nil || m.Owns(obj)
 }
 
 // TweakListOptions returns a function that adds fixed mode's selector to the

@@ -42,6 +42,9 @@ func (p *Process) check() error {
 	}
 	p.Log().Infow("Sharding informers", "key", p.Mode.Key, "sharded", sets.List(resources.Clone().Insert(covered.ducks...)),
 		"whole", sets.List(sets.New(slices.Concat(covered.exempt, whole, covered.otherwiseWhole())...)))
+	if fixed {
+		p.settleFixed()
+	}
 	p.checkNamed(covered)
 	if len(whole) > 0 {
 		p.Log().Warnw("Some informers have no sharded factory and are cached whole: import one for them (see injection-gen-shard). "+
@@ -65,21 +68,21 @@ func (p *Process) checkNamed(covered coverage) {
 	if idle := p.Mode.Named.without(sharded); len(idle) > 0 {
 		p.Log().Warnw("Some types were named for sharding, and have no sharded informer: check their API versions, and import the sharded factories of their clientsets", "types", idle)
 	}
-	readThrough := maps.Clone(p.readThrough)
-	// The informers of a duck type are yet to be made.
-	maps.DeleteFunc(readThrough, func(t reflect.Type, _ bool) bool {
-		return len(covered.ducks) > 0 && t.Implements(reflect.TypeFor[apis.Listable]())
-	})
-	if idle := readThrough.without(sharded); len(idle) > 0 {
-		p.Log().Warnw("sharding.WithReadThrough names types that have no sharded informer, so it does nothing for them", "types", idle)
+	for option, named := range map[string]Types{"sharding.WithReadThrough": p.readThrough, "sharding.WithShareLists": p.shareLists} {
+		named = maps.Clone(named)
+		// The informers of a duck type are yet to be made.
+		maps.DeleteFunc(named, func(t reflect.Type, _ bool) bool {
+			return len(covered.ducks) > 0 && t.Implements(reflect.TypeFor[apis.Listable]())
+		})
+		if idle := named.without(sharded); len(idle) > 0 {
+			p.Log().Warnw(option+" names types that have no sharded informer, so it does nothing for them", "types", idle)
+		}
 	}
 	switch {
-	case len(p.readThrough) == 0:
+	case len(p.readThrough) == 0 || p.Readers.Enabled():
 	case p.Mode.Key == hashrange.UID:
-		p.Log().Warn("sharding.WithReadThrough does nothing under the UID key, where a lister cannot tell what another replica holds: use bucket.ByOwner, or keep the types whole")
-	case p.Mode.Key == hashrange.Owner:
-		p.Log().Info("Under the owner key a lister's Get is read through, and its List returns this replica's share")
-	case !p.Mode.Leased && !covered.wrapped:
-		p.Log().Warn("sharding.WithReadThrough is set, and no controller is wrapped in bucket.Controllers. A hand-written reconciler that reads its own type through would reconcile other shards' keys")
+		p.Log().Warn("Under a UID selector, sharding.WithReadThrough does nothing unless every key is checked: " + unwrappedRemedy)
+	default:
+		p.Log().Warn("sharding.WithReadThrough is set, and a hand-written reconciler that reads its own type through would reconcile other shards' keys: " + unwrappedRemedy)
 	}
 }

@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"knative.dev/pkg/injection"
+
+	"github.com/knshard/knshard/internal/hashrange"
 )
 
 // coverage records which informers the sharded factories could have made.
@@ -25,8 +27,15 @@ type coverage struct {
 	exempt []string
 	// ducks are the resources whose duck informers will be sharded once they start.
 	ducks []string
-	// wrapped is set if any controller is.
-	wrapped bool
+	// wholeByDesign are the injection packages that no sharded factory would make a difference to.
+	wholeByDesign []string
+}
+
+func newCoverage(m *Mode) coverage {
+	if m.Leased && m.Key == hashrange.Namespace {
+		return coverage{wholeByDesign: []string{namespacedKube, apiExtensions}}
+	}
+	return coverage{wholeByDesign: []string{namespacedKube}}
 }
 
 // factory names a stock factory by the package that injection-gen wrote.
@@ -65,13 +74,6 @@ func (p *Process) ShardsDucks(resources []schema.GroupResource) {
 	}
 }
 
-// Wrapped records that a controller is wrapped.
-func (p *Process) Wrapped() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.coverage.wrapped = true
-}
-
 // These match the functions that injection-gen writes for a type, a factory and a
 // client. With --disable-informer-init it exports the first, for the program to register.
 var (
@@ -80,7 +82,11 @@ var (
 	stockClient   = regexp.MustCompile(`^(.+)/client\.withClientFromConfig$`)
 )
 
-const namespacedKube = "knative.dev/pkg/injection/clients/namespacedkube"
+const (
+	namespacedKube = "knative.dev/pkg/injection/clients/namespacedkube"
+	// apiExtensions has only CustomResourceDefinitions, which are cluster-scoped.
+	apiExtensions = "knative.dev/pkg/client/injection/apiextensions"
+)
 
 func match[F any](pattern *regexp.Regexp, injectors []F) (matches [][]string) {
 	for _, f := range injectors {
@@ -131,7 +137,7 @@ func (c coverage) otherwiseWhole() (names []string) {
 		}
 	}
 	for _, m := range match(stockInjector, injection.Default.GetInformers()) {
-		if m[2] == namespacedKube {
+		if slices.Contains(c.wholeByDesign, m[2]) {
 			names = append(names, m[1])
 		}
 	}
@@ -144,10 +150,10 @@ func (c coverage) otherwiseWhole() (names []string) {
 // whole names the informers that are not sharded for want of an import. The
 // injectors' names are all that knative's registry can tell about them.
 func (c coverage) whole() []string {
-	replaced := sets.New(c.factories...).Insert(factory{injectionPackage: namespacedKube})
+	replaced := sets.New(c.factories...)
 	whole := sets.New(c.unknown...)
 	for _, m := range slices.Concat(match(stockInjector, injection.Default.GetInformers()), match(stockInjector, injection.Default.GetFilteredInformers())) {
-		if !replaced.Has(factory{m[2], m[3] != ""}) {
+		if !replaced.Has(factory{m[2], m[3] != ""}) && !slices.Contains(c.wholeByDesign, m[2]) {
 			whole.Insert(m[1])
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/tools/cache"
 	"knative.dev/pkg/system"
 
 	"github.com/knshard/knshard/internal/balance"
@@ -25,7 +26,9 @@ import (
 	"github.com/knshard/knshard/internal/hashrange"
 	"github.com/knshard/knshard/internal/metrics"
 	"github.com/knshard/knshard/internal/ownership"
+	"github.com/knshard/knshard/internal/readers"
 	"github.com/knshard/knshard/internal/shardcache"
+	"github.com/knshard/knshard/internal/table"
 )
 
 // Client is a typed client for one resource, in one namespace or in all.
@@ -39,13 +42,14 @@ type Source struct {
 	// Object is an empty object of the resource.
 	Object     runtime.Object
 	Resource   schema.GroupVersionResource
+	Kind       string
 	Namespaced bool
 	// Namespace and LabelSelector are the factory's. Either may be empty.
 	Namespace, LabelSelector string
 
 	// Client returns the client for a namespace, or for all if that is empty.
 	Client func(namespace string) Client
-	// LookupClient is the same with a rate limit of its own, for reading through.
+	// LookupClient is the same with a rate limit of its own, for what readers wait for.
 	LookupClient func(namespace string) Client
 	// Options returns a request's options after the factory's tweak.
 	Options func(shardcache.Request) metav1.ListOptions
@@ -96,14 +100,23 @@ func (p *Process) NewUnlistedInformer(s Source, resync time.Duration) Informer {
 	}
 	cfg := shardcache.Config{
 		Name: i.Name(), Key: p.Mode.Key, Fixed: p.Mode.Fixed, Resync: resync, Log: p.Log, Changed: p.Engine.Refresh,
-		EndlessWatches: p.Config == nil, PageBytes: p.Mode.MemoryLimit.PageBytes(), ReadThrough: p.newReadThrough(s),
-		Outside: func(lookup string) bool { return p.outside(i.Name(), lookup) },
+		EndlessWatches: p.Config == nil, PageBytes: p.Mode.MemoryLimit.PageBytes(), ClusterScoped: !s.Namespaced,
+		// To name a type for the owner key or the UID key is to declare that its Lists are of the share.
+		Readers: p.Readers, ShareLists: p.shareLists.Has(s.Object) || p.Mode.Named.Has(s.Object),
+		Borrows:    func(scope readers.Scope, outside bool) { p.borrows(i.Name(), scope, outside) },
+		Unanswered: func(lookup string) string { return p.unanswered(i.Name(), lookup) },
 		List: func(ctx context.Context, r shardcache.Request) (runtime.Object, error) {
+			if r.Lookup {
+				return s.LookupClient(s.namespace(r)).List(ctx, s.options(r))
+			}
 			return s.Client(s.namespace(r)).List(ctx, s.options(r))
 		},
 		Watch: func(ctx context.Context, r shardcache.Request) (watch.Interface, error) {
 			return s.Client(s.namespace(r)).Watch(ctx, s.options(r))
 		},
+	}
+	if p.readThrough.Has(s.Object) {
+		cfg.ReadThrough = p.mayReadThrough
 	}
 	switch name := i.Name(); p.Mode.Key {
 	case hashrange.UID:
@@ -145,6 +158,11 @@ func (p *Process) NewUnlistedInformer(s Source, resync time.Duration) Informer {
 	return i
 }
 
+// WrapWhole returns a stock informer whose handlers run as readers. A Get of theirs then borrows only for this replica's objects.
+func (p *Process) WrapWhole(stock cache.SharedIndexInformer) cache.SharedIndexInformer {
+	return p.Readers.Wrap(stock, readers.Source{Place: p.placeOf})
+}
+
 // Informers returns the sharded informers made so far.
 func (p *Process) Informers() []Informer {
 	p.mu.Lock()
@@ -180,9 +198,12 @@ func (p *Process) Census(ctx context.Context) (balance.Points, error) {
 
 func (p *Process) snapshot() metrics.Caches {
 	s := metrics.Caches{Key: p.Mode.Key, Fallback: p.fallback(), Stale: p.Engine.Stale(), ByResource: map[string]shardcache.Stats{}, Filtering: map[string]filtering.Mode{}}
+	s.Borrowed = map[string]table.Borrowed{}
 	for _, i := range p.Running() {
+		status := i.Status()
+		s.Borrowed[i.Name()] = s.Borrowed[i.Name()].Plus(status.Borrowed)
 		s.ByResource[i.Name()] = s.ByResource[i.Name()].Plus(i.Stats())
-		s.Filtering[i.Name()] = filtering.Worse(s.Filtering[i.Name()], i.Status().Filtering)
+		s.Filtering[i.Name()] = filtering.Worse(s.Filtering[i.Name()], status.Filtering)
 	}
 	return s
 }

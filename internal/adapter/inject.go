@@ -14,6 +14,7 @@ import (
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
+	kubeclient "knative.dev/pkg/client/injection/kube/client"
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/injection"
 	"knative.dev/pkg/system"
@@ -26,6 +27,13 @@ import (
 func init() {
 	// Client injectors run before any factory's, and are given the rest.Config.
 	injection.Default.RegisterClient(withProcess)
+	injection.Default.RegisterFilteredInformers(withFollowingClients)
+	injection.Fake.RegisterClient(func(ctx context.Context, _ *rest.Config) context.Context {
+		if m := GetMode(ctx); m != nil {
+			m.fake.Store(true)
+		}
+		return ctx
+	})
 	RegisterService(prepareProcess)
 }
 
@@ -38,6 +46,9 @@ func withProcess(ctx context.Context, cfg *rest.Config) context.Context {
 	namespace := os.Getenv(system.NamespaceEnvKey)
 	p.probe = probe.New(coordinationclient.NewForConfigOrDie(p.OwnConfig()).Leases(namespace))
 	p.namespaces = exclusion.NewWatcher(&p.names, metadata.NewForConfigOrDie(p.OwnConfig()).Resource(corev1.SchemeGroupVersion.WithResource("namespaces")))
+	if kube, ok := kubeclient.Get(ctx).(Clientset); ok {
+		p.Intercept(kube)
+	}
 	if !p.Mode.Leased {
 		ctx = withElectionPerSelector(ctx, p, namespace)
 	}
@@ -89,8 +100,8 @@ func (s *serviceInformer) HasSynced() bool {
 }
 
 // prepareProcess is the Service of both modes: the probe, the watch of
-// Namespaces, and the caches' metrics.
-func prepareProcess(_ context.Context, p *Process) (func(context.Context), error) {
+// Namespaces, the caches' metrics, and the end of the background's loans.
+func prepareProcess(injected context.Context, p *Process) (func(context.Context), error) {
 	return func(ctx context.Context) {
 		unregister, err := metrics.ObserveCaches(p.snapshot)
 		if err != nil {
@@ -98,6 +109,7 @@ func prepareProcess(_ context.Context, p *Process) (func(context.Context), error
 		}
 		defer unregister()
 		p.StartLearning(ctx)
-		<-ctx.Done()
+		// knative's tracker, too, forgets what has not been asked for in that time.
+		p.Readers.ExpireBackground(ctx, controller.GetTrackerLease(injected))
 	}, p.check()
 }

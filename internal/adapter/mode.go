@@ -9,7 +9,9 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"sync/atomic"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/knshard/knshard/internal/hashrange"
@@ -28,11 +30,26 @@ type Mode struct {
 	Named Types
 	// MemoryLimit is what the caches of lease mode are kept within, or 0.
 	MemoryLimit memory.Limit
+
+	// process is set by injection, and fake by that of fake clients. They are for main's context, which has no Process.
+	process atomic.Pointer[Process]
+	fake    atomic.Bool
 }
 
 // Selector returns the selector of fixed mode.
 func (m *Mode) Selector() hashrange.Selector {
 	return hashrange.Selector{Key: m.Key, Ranges: m.Fixed}
+}
+
+// Owns is sharding.Owns for a context that was not injected, such as main's.
+func (m *Mode) Owns(obj metav1.Object) bool {
+	if p := m.process.Load(); p != nil {
+		return p.Owns(obj)
+	}
+	if m.Leased {
+		return m.fake.Load()
+	}
+	return m.Fixed.Has(m.Key.Hash(obj))
 }
 
 type modeKey struct{}

@@ -64,12 +64,6 @@ func (p *Process) Reconciles(primary runtime.Object) bool {
 	return ok
 }
 
-// ClusterScoped reports whether obj's type is known to have no namespaces.
-func (p *Process) ClusterScoped(obj runtime.Object) bool {
-	kind, _ := p.kindOf(reflect.TypeOf(obj))
-	return kind.ClusterScoped
-}
-
 // HashByName makes the objects of obj's type belong where their key's hash does, under the UID key.
 func (p *Process) HashByName(obj runtime.Object) {
 	t := reflect.TypeOf(obj)
@@ -88,10 +82,14 @@ func (p *Process) HashByName(obj runtime.Object) {
 	p.known[t] = kind
 }
 
-// Hash returns the hash that decides who owns obj.
-func (p *Process) Hash(obj metav1.Object) uint64 {
+// Owns reports whether obj is this replica's now.
+func (p *Process) Owns(obj metav1.Object) bool {
+	return p.Engine.Owns(p.placeOf(obj).Hash)
+}
+
+func (p *Process) placeOf(obj metav1.Object) hashrange.Place {
 	kind, _ := p.kindOf(reflect.TypeOf(obj))
-	return p.place(kind, obj).Hash
+	return p.place(kind, obj)
 }
 
 func (p *Process) place(kind ownership.Kind, obj metav1.Object) hashrange.Place {
@@ -103,7 +101,7 @@ func (p *Process) warnOfOwner(resource string, obj metav1.Object) {
 	owner, _, _ := ownership.Controller(obj)
 	if kind, _ := p.Kinds().Find(owner); kind.Divided && p.firstTime("owner of "+resource) {
 		p.Log().Errorw("A sharded object is controlled by another, and the UID key sends them to different replicas. "+
-			"The owner's reconciler will miss its events, and take it for absent. Use bucket.ByOwner, which keeps children with their owners",
+			"The owner's reconciler will miss it in a List, and a Get of it makes the replica receive every event of its type. Use bucket.ByOwner, which keeps children with their owners",
 			"resource", resource, "namespace", obj.GetNamespace(), "name", obj.GetName(), "owner", owner.String())
 	}
 }

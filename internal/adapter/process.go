@@ -19,12 +19,15 @@ import (
 	"github.com/knshard/knshard/internal/ownership"
 	"github.com/knshard/knshard/internal/paging"
 	"github.com/knshard/knshard/internal/probe"
+	"github.com/knshard/knshard/internal/readers"
 )
 
 // Process is the sharded part of one injected context: an engine, and the informers that feed it.
 type Process struct {
 	Mode   *Mode
 	Engine *engine.Engine
+	// Readers has those of every informer.
+	Readers *readers.Registry
 	// Config is for the real API server. It is nil among fake clients.
 	Config *rest.Config
 
@@ -39,23 +42,28 @@ type Process struct {
 	kinds atomic.Pointer[ownership.Kinds]
 	// said has the topics of the messages that are logged only once.
 	said sync.Map
-	// incompleteLists counts the Lists that could not be read through.
-	incompleteLists atomic.Int64
 
 	mu        sync.Mutex
 	informers []Informer
 	coverage  coverage
+	wrapping  wrapping
 	// known are the types of the clientsets that have a sharded factory, and those given to HashByName.
 	known map[reflect.Type]ownership.Kind
 }
 
 func newProcess(ctx context.Context, cfg *rest.Config) *Process {
 	p := &Process{Mode: GetMode(ctx), Config: cfg, settings: getSettings(ctx), known: map[reflect.Type]ownership.Kind{}}
+	p.coverage = newCoverage(p.Mode)
 	p.kinds.Store(&ownership.Kinds{})
 	p.UseLogger(ctx)
 	var err error
 	p.Engine, err = engine.New(engine.Config{Key: p.Mode.Key, Fixed: p.Mode.Fixed, Fallback: p.fallback, Clock: clock.RealClock{}, Log: p.Log})
 	p.Must(err)
+	p.Readers = readers.NewRegistry(p.Engine.Share)
+	// Lease mode does not start with a controller that is not wrapped.
+	p.Readers.Enable(p.Mode.Leased)
+	p.Engine.OnShareChange(p.Readers.ShareChanged)
+	p.Mode.process.Store(p)
 	return p
 }
 

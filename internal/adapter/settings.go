@@ -13,8 +13,8 @@ import (
 
 // settings are what the decorators of either mode asked for.
 type settings struct {
-	whole, readThrough Types
-	strict             bool
+	whole, readThrough, shareLists Types
+	strict                         bool
 }
 
 type settingsKey struct{}
@@ -36,6 +36,13 @@ func WithReadThrough(ctx context.Context, objs []runtime.Object) (context.Contex
 	s := getSettings(ctx)
 	s.readThrough = s.readThrough.With(objs...)
 	return context.WithValue(ctx, settingsKey{}, s), checkTypes("sharding.WithReadThrough", objs)
+}
+
+// WithShareLists makes the share the answer to the Lists of types across namespaces.
+func WithShareLists(ctx context.Context, objs []runtime.Object) (context.Context, error) {
+	s := getSettings(ctx)
+	s.shareLists = s.shareLists.With(objs...)
+	return context.WithValue(ctx, settingsKey{}, s), checkTypes("sharding.WithShareLists", objs)
 }
 
 // WithStrictReads makes a read outside the share stop the process.

@@ -102,6 +102,9 @@ func target(total float64, replicas int, weights []float64) float64 {
 	return total / float64(replicas)
 }
 
+// Noteworthy is the fewest objects of a namespace that a running controller's operator is told is too big.
+const Noteworthy = 100
+
 // TooBig reports whether a point with this load keeps the members' sizes from being level.
 func TooBig(point table.Load, members []Member) bool {
 	u := Size(members)

@@ -101,8 +101,12 @@ type Local interface {
 	Cancel(ranges hashrange.Set, cause error)
 	// Load returns what is cached and done in ranges, and the namespace there with the most objects.
 	Load(ranges hashrange.Set) (points balance.Points, largest string)
-	// Bytes returns the size of all that is cached. Unlike Load, it is quick.
-	Bytes() int64
+	// Bytes returns the size of what is cached, for the share and beyond it. Unlike Load, it is quick.
+	Bytes() (share, borrowed int64)
+	// Borrowed describes the second of those, the largest resource first.
+	Borrowed() []table.Borrowed
+	// Pinned returns the hashes that are to stay with this replica for as long as it can work on them.
+	Pinned() hashrange.Set
 	// Inherit takes the work in points for that of ranges so far.
 	Inherit(ranges hashrange.Set, points balance.Points)
 	// Activity describes the recent reconciles.

@@ -274,6 +274,7 @@ func (c *Coordinator) withLoad(report *table.Report) *table.Report {
 	slices.SortFunc(report.Load, func(a, b table.Slice) int { return cmp.Compare(a.Start, b.Start) })
 	report.Largest, report.LargestNamespace, report.Smallest = measured.Largest.Objects, largest, measured.Smallest.Objects
 	report.Heaviest, report.Lightest = measured.Largest, measured.Smallest
+	report.Borrowed = c.local.Borrowed()
 	report.WorkNoise = c.local.Activity(nil).Noise
 	return report
 }

@@ -133,6 +133,7 @@ func (h *handover) assign() {
 		h.withheld = nil
 	}
 	h.makeRoom()
+	h.keepPinned()
 	rows, o := h.rows(), h.offer
 	a := Assignment{
 		Cache: rows.Minus(h.withheld).Minus(h.room.parked), Warm: h.accepted().Minus(h.room.parked), Urgent: h.offered.urgent,
@@ -183,9 +184,23 @@ func (h *handover) makeRoom() {
 		return
 	}
 	excess := h.room.review(h.rows(), h.accepted(), h.progress.Synced)
+	// Parking the cluster-scoped keys would free nothing, and move them.
+	excess = excess.Minus(h.local.Pinned().Intersect(hashrange.Only("")))
 	if now := h.Clock.Now(); !excess.Empty() && (h.offer == nil || h.offer.warming) {
 		h.Log.Warnw("The rows have outgrown the memory limit; parking some", "ranges", excess.String(), "capacity", h.room.state.Capacity)
 		h.offer = &offer{ranges: excess, park: true, began: now, closed: now}
+	}
+}
+
+// keepPinned takes hashes out of an offer for levelling, if they were pinned after it was made.
+func (h *handover) keepPinned() {
+	o := h.offer
+	if o == nil || o.to == "" || o.writtenOver != "" {
+		return
+	}
+	o.ranges = o.ranges.Minus(h.local.Pinned().Minus(h.room.parked))
+	if o.ranges.Empty() {
+		h.offer = nil
 	}
 }
 

@@ -109,7 +109,9 @@ func (lv *leveller) plan(v *view) *offer {
 	}
 	switch move, ok := balance.Next(members, balance.Size(members), lv.levelling); {
 	case !ok:
-		lv.levelling = false
+		// A replica that stands aside is passed over, and may still have a move to make.
+		aside := slices.ContainsFunc(members, func(b balance.Member) bool { return b.Stuck && b.Bucket == m.identity.uid() })
+		lv.levelling = lv.levelling && aside && !lv.stuckUntil.IsZero()
 		lv.warnTooBig(members)
 	case move.From == m.identity.uid():
 		if run, ok := lv.pick(v, move); ok {
@@ -123,13 +125,13 @@ func (lv *leveller) plan(v *view) *offer {
 
 // standAside has the others pass this replica over for a time. What kept it from giving may be work that was
 // measured before the table last changed, so the first time lasts only until all have measured their own.
-// Later ones are longer, since each costs two reports.
+// Later ones end the levelling, and are longer, since each costs two reports.
 func (lv *leveller) standAside() {
 	switch now := lv.Clock.Now(); {
 	case lv.stuckUntil.IsZero():
 		lv.stuckUntil = now.Add(lv.Timing.WorkWindow())
 	case lv.reached(lv.stuckUntil):
-		lv.stuckUntil = now.Add(2 * lv.patience())
+		lv.stuckUntil, lv.levelling = now.Add(2*lv.patience()), false
 	}
 }
 
@@ -158,7 +160,7 @@ func (lv *leveller) forWork(members []balance.Member) (balance.Move, bool) {
 func (lv *leveller) pick(v *view, move balance.Move) (hashrange.Set, bool) {
 	ranges := v.shares[move.From].Minus(lv.room.parked)
 	points, _ := lv.local.Load(ranges)
-	run, ok := move.Pick(v.table, ranges, points)
+	run, ok := move.Pick(v.table, ranges.Minus(lv.local.Pinned()), points)
 	return hashrange.Set{run}, ok
 }
 
@@ -212,7 +214,7 @@ func (lv *leveller) settled(v *view) bool {
 
 func (lv *leveller) warnTooBig(members []balance.Member) {
 	own := lv.membership.identity.published
-	if own == nil || own.LargestNamespace == "" || own.LargestNamespace == lv.tooBig || !balance.TooBig(own.Heaviest, members) {
+	if own == nil || own.LargestNamespace == "" || own.Largest < balance.Noteworthy || own.LargestNamespace == lv.tooBig || !balance.TooBig(own.Heaviest, members) {
 		return
 	}
 	lv.tooBig = own.LargestNamespace

@@ -35,8 +35,9 @@ type room struct {
 	// objectSize is the mean of the objects that were last seen, in bytes.
 	objectSize int64
 
-	// state is as of the last review. The next is due at reviewAt.
+	// state is as of the last review, which allowed for borrowed bytes beside the rows. The next is due at reviewAt.
 	state    table.Memory
+	borrowed int64
 	reviewAt time.Time
 	// forgetAt is when to doubt what is known of the parked rows, which may have shrunk.
 	forgetAt time.Time
@@ -80,7 +81,8 @@ func (r *room) review(rows, offered, synced hashrange.Set) (excess hashrange.Set
 		return nil
 	}
 	parked := r.parked.Intersect(rows.Union(offered))
-	if parked.Equal(r.parked) && !r.reached(r.reviewAt) && r.local.Bytes() <= r.state.Capacity {
+	share, borrowed := r.local.Bytes()
+	if parked.Equal(r.parked) && !r.reached(r.reviewAt) && share+borrowed-r.borrowed <= r.state.Capacity {
 		return nil
 	}
 	r.parked, synced = parked, synced.Intersect(rows).Minus(parked)
@@ -89,7 +91,8 @@ func (r *room) review(rows, offered, synced hashrange.Set) (excess hashrange.Set
 	if all := cached.Total().Plus(r.seen.Total()); all.Objects > 0 {
 		r.objectSize = all.Bytes / int64(all.Objects)
 	}
-	capacity := r.Capacity(cached.Total().Bytes)
+	r.borrowed = borrowed
+	capacity := max(r.Capacity(cached.Total().Bytes+borrowed)-borrowed, 1)
 	fill := int64(table.Fill * float64(capacity))
 
 	used := cached.Within(synced).Total().Bytes

@@ -44,6 +44,8 @@ type Engine struct {
 	cfg Config
 	// admission is written under mu, and read without it.
 	admission atomic.Pointer[admission]
+	// share is the same for the ranges that are wanted, warm or fixed.
+	share atomic.Pointer[hashrange.Set]
 
 	mu            sync.Mutex
 	caches        caches
@@ -52,6 +54,10 @@ type Engine struct {
 	running       []*Ticket
 	work          workMeter
 	recent        recentKeys
+	// pinned are the hashes that are not to be levelled away.
+	pinned hashrange.Set
+	// onShareChange are called after the share has changed.
+	onShareChange []func()
 	// assignment has the wanted ranges, and progress the synced ones.
 	assignment coordinator.Assignment
 	progress   coordinator.Progress
@@ -86,6 +92,7 @@ func New(cfg Config) (*Engine, error) {
 	e := &Engine{cfg: cfg, staleAfter: defaultStaleAfter, wake: func() {}}
 	e.work.slotLength = defaultStaleAfter
 	e.admission.Store(&admission{})
+	e.share.Store(&cfg.Fixed)
 	return e, nil
 }
 
@@ -148,6 +155,7 @@ func (e *Engine) replace(a coordinator.Assignment) {
 	e.update()
 	if !a.Cache.Equal(old.Cache) || !a.Warm.Equal(old.Warm) {
 		e.cancel(old.Cache.Minus(a.Cache), a.Cause)
+		e.changeShare(a)
 		for _, s := range e.subscriptions {
 			s.forgetUnwanted()
 		}

@@ -4,11 +4,16 @@
 package engine
 
 import (
+	"cmp"
+	"maps"
+	"slices"
+
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/knshard/knshard/internal/balance"
 	"github.com/knshard/knshard/internal/coordinator"
 	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/table"
 )
 
 // Load implements coordinator.Local.
@@ -36,13 +41,34 @@ func (e *Engine) Load(ranges hashrange.Set) (points balance.Points, largest stri
 }
 
 // Bytes implements coordinator.Local.
-func (e *Engine) Bytes() (bytes int64) {
+func (e *Engine) Bytes() (share, borrowed int64) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for _, c := range e.caches {
-		bytes += c.Status().Bytes
+		s := c.Status()
+		share += s.Bytes - s.Borrowed.Bytes
+		borrowed += s.Borrowed.Bytes
 	}
-	return bytes
+	return share, borrowed
+}
+
+// maxBorrowed bounds the resources that go into the bucket Lease.
+const maxBorrowed = 16
+
+// Borrowed implements coordinator.Local.
+func (e *Engine) Borrowed() []table.Borrowed {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	byResource := map[string]table.Borrowed{}
+	for _, c := range e.caches {
+		if b := c.Status().Borrowed; b.Whole || b.Objects > 0 {
+			byResource[b.Resource] = b.Plus(byResource[b.Resource])
+		}
+	}
+	all := slices.SortedFunc(maps.Values(byResource), func(a, b table.Borrowed) int {
+		return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Resource, b.Resource))
+	})
+	return all[:min(len(all), maxBorrowed)]
 }
 
 // Inherit implements coordinator.Local.

@@ -227,6 +227,27 @@ var behaviours = map[string]func(*world){
 		w.edit(table.RoleTable, table.TableAnnotation, `{"version":3,"rows":"new"}`)
 		stops(p, "version 3")
 	},
+	"PinnedKeysStayWhileTheLoadIsLevelled": func(w *world) {
+		// Large rows are offered long before they move.
+		w.readTime = L
+		w.setSize(large)
+		first := w.settled(1)[0]
+		pinned := []uint64{w.points[0].Hash, w.points[len(w.points)-1].Hash}
+		first.engine.Pin(pinned[0])
+		first.engine.Pin(pinned[1])
+		second := w.start()
+		w.runUntil("the newcomer reads an offer", 2*L, func() bool { return !second.warm.Empty() })
+		late := w.points.Within(second.warm)[0].Hash
+		first.engine.Pin(late)
+		w.start()
+		w.start()
+		w.runUntil("level", 20*L, w.level)
+		for _, hash := range append(pinned, late) {
+			if !first.engine.Owns(hash) {
+				w.failf("a pinned key has moved")
+			}
+		}
+	},
 	"NamespaceTooBigToLevelIsNamedOnce": func(w *world) {
 		w.points[7].Load = table.Load{Objects: 5000, Bytes: 5000 * small}
 		p := []*process{w.start(), w.start(), w.start()}

@@ -31,6 +31,8 @@ type cache struct {
 	countedUntil []time.Duration
 	// capacity is 0 for none. mostBytes is the most that was ever loaded, and bytesRead all that was.
 	capacity, mostBytes, bytesRead int64
+	// borrowed are bytes that it holds beyond its share.
+	borrowed int64
 
 	// broken fails reads. failingSince, on the process's clock, is set while the watch fails.
 	slowSync, broken, watchFails bool
@@ -153,7 +155,8 @@ var errForbidden = errors.New("forbidden")
 func (c *cache) Status() shardcache.Status {
 	s := shardcache.Status{Name: "widgets", Started: true, Synced: c.filled, Warm: c.warmed, FailingSince: c.failingSince}
 	if c.capacity > 0 {
-		s.Bytes = c.bytes()
+		s.Bytes = c.bytes() + c.borrowed
+		s.Borrowed.Bytes = c.borrowed
 	}
 	if c.broken && (!c.filled.Equal(c.held) || !c.warmed.Equal(c.warm)) || !c.failingSince.IsZero() {
 		s.Err = errForbidden

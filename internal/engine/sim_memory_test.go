@@ -82,6 +82,18 @@ var limits = map[string]func(*world){
 		w.setSize(large / 2)
 		w.runUntil("every hash has an owner", 12*L, w.owned)
 	},
+	"WhatIsBorrowedCountsAgainstTheLimit": func(w *world) {
+		w.withLimit(1)
+		p := w.settled(1)[0]
+		p.borrowed = p.capacity / 2
+		p.engine.Refresh()
+		w.runFor(L / 2)
+		if held := p.bytes() + p.borrowed; held > p.capacity || p.bytes() < p.capacity/4 {
+			w.failf("over the limit, or far under it: it holds %d bytes of %d", held, p.capacity)
+		}
+		p.borrowed = 0
+		w.runUntil("every hash has an owner", 12*L, w.owned)
+	},
 	"NamespaceThatFitsNowhereWaitsAlone": func(w *world) {
 		w.withLimit(2)
 		giant := w.rng.IntN(len(w.points))

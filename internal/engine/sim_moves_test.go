@@ -253,20 +253,26 @@ func TestMoves(t *testing.T) {
 
 // A move for size must not make its taker too busy. While the work is rising, the replicas that were
 // given rows last can seem so, which in a few seeds of a hundred stops the levelling for a time.
+// With one object in each namespace, what is left of the gap would not start it again.
 func TestScaleOutAmidRisingWorkEndsLevel(t *testing.T) {
-	forSeeds(t, 200, func(w *world) {
-		w.settled(1)
-		for range 3 {
-			w.start()
-		}
-		w.runFor(w.between(0, L/2))
-		all := make([]int, len(w.points))
-		for i := range all {
-			all[i] = i
-		}
-		w.keepBusyFor(w.between(L/20, L/4), all, 100*L)
-		w.runUntil("level", 5*L, w.level)
-	})
+	for _, objects := range []int{1, 10} {
+		t.Run(fmt.Sprint("namespaces of ", objects), func(t *testing.T) {
+			forSeeds(t, 300, func(w *world) {
+				all := make([]int, len(w.points))
+				for i := range all {
+					all[i], w.points[i].Objects = i, objects
+				}
+				w.setSize(small)
+				w.settled(1)
+				for range 3 {
+					w.start()
+				}
+				w.runFor(w.between(0, L/2))
+				w.keepBusyFor(w.between(L/20, L/4), all, 100*L)
+				w.runUntil("level", 5*L, w.level)
+			})
+		})
+	}
 }
 
 // admitted returns the load of the keys that a process works on.

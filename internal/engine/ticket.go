@@ -42,6 +42,10 @@ func (s *Subscription) Enter(ctx context.Context, key types.NamespacedName, hash
 	t := &Ticket{subscription: s, key: key, hash: hash, told: s.told, began: e.cfg.Clock.Now()}
 	ctx, t.cancel = context.WithCancelCause(ctx)
 	e.running = append(e.running, t)
+	// The reconcile of a cluster-scoped key may start controllers and goroutines, which nothing would stop.
+	if e.cfg.Key == hashrange.Namespace && hash == hashrange.Hash("") {
+		e.pin(hash)
+	}
 	return ctx, t
 }
 
@@ -100,11 +104,4 @@ func (e *Engine) cancel(ranges hashrange.Set, cause error) {
 			t.cancel(cause)
 		}
 	}
-}
-
-// Straggling reports whether a cancelled reconcile still runs in a range that is being evicted.
-func (e *Engine) Straggling() bool {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return slices.ContainsFunc(e.running, func(t *Ticket) bool { return !e.assignment.Cache.Has(t.hash) })
 }

@@ -14,6 +14,7 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+	"sort"
 	"strings"
 )
 
@@ -89,9 +90,8 @@ func (s Set) Has(hash uint64) bool {
 
 // Index returns the position of the range that has hash, or -1.
 func (s Set) Index(hash uint64) int {
-	i, _ := slices.BinarySearchFunc(s, hash, func(r Range, hash uint64) int {
-		return cmp.Compare(r.Last, hash)
-	})
+	// Unlike slices.BinarySearchFunc, this is inlined with its function.
+	i := sort.Search(len(s), func(i int) bool { return s[i].Last >= hash })
 	if i < len(s) && s[i].First <= hash {
 		return i
 	}

@@ -50,7 +50,7 @@ func TestLowest(t *testing.T) {
 func TestCapacityFollowsWhatLasts(t *testing.T) {
 	const mb, limit = 1 << 20, Limit(1 << 30)
 	cycles, live := int64(1), int64(10*mb)
-	m := newMeter(limit, func() (int64, int64) { return cycles, live })
+	m := newMeter(limit, 0, func() (int64, int64) { return cycles, live })
 	collect := func(times int, found, cached int64) (capacity int64) {
 		for range times {
 			cycles, live = cycles+1, found

@@ -26,14 +26,15 @@ type Meter struct {
 	cycles, cached int64
 }
 
-// NewMeter collects garbage, to see what the process needs with no rows.
-func NewMeter(limit Limit) *Meter {
+// NewMeter collects garbage, to see what the process needs beside the cached bytes that it has borrowed so far.
+func NewMeter(limit Limit, cached int64) *Meter {
 	runtime.GC()
-	return newMeter(limit, readHeap)
+	return newMeter(limit, cached, readHeap)
 }
 
-func newMeter(limit Limit, heap func() (cycles, live int64)) *Meter {
+func newMeter(limit Limit, cached int64, heap func() (cycles, live int64)) *Meter {
 	cycles, live := heap()
+	live -= cached
 	return &Meter{limit: limit, heap: heap, least: live, other: []int64{live}, cycles: cycles}
 }
 

@@ -94,6 +94,7 @@ type Caches struct {
 	// Stale names the resources whose caches cannot catch up.
 	Stale      []string
 	ByResource map[string]shardcache.Stats
+	Borrowed   map[string]table.Borrowed
 	// Filtering has the worst mode among each resource's informers.
 	Filtering map[string]filtering.Mode
 }
@@ -101,11 +102,14 @@ type Caches struct {
 // ObserveCaches reports what snapshot returns, until unregister is called.
 func ObserveCaches(snapshot func() Caches) (unregister func(), err error) {
 	b := newBuilder()
-	objects := b.gauge("kn.shard.objects", "{object}", "Objects in this replica's sharded caches")
+	objects := b.gauge("kn.shard.objects", "{object}", "Objects that this replica caches for its share")
+	borrowedObjects := b.gauge("kn.shard.borrowed.objects", "{object}", "Objects that it caches beyond its share, because something has read them")
+	borrowedBytes := b.gauge("kn.shard.borrowed", "By", "The estimated memory of those objects")
+	borrowedWhole := b.gauge("kn.shard.borrowed.whole", "{state}", "1 if it has borrowed all of a resource")
 	dropped := b.total("kn.shard.objects.dropped", "{object}", "Objects and events that the server sent and the client filtered out")
 	notHeld := b.total("kn.shard.lookups.not_held", "{lookup}", "Lister calls outside this replica's share that got no answer")
 	readThrough := b.total("kn.shard.lookups.read_through", "{lookup}", "Lister calls that were put to the API server")
-	failed := b.total("kn.shard.lookups.failed", "{lookup}", "Lister calls that the API server did not answer in full")
+	failed := b.total("kn.shard.lookups.failed", "{lookup}", "Attempts to answer a lister outside the share that the API server failed")
 	key := b.gauge("kn.shard.key", "{state}", "1 for the shard key")
 	byRange := b.gauge("kn.shard.server.filtering", "{state}", "1 if the API server can filter by range, and 0 if not")
 	modes := b.gauge("kn.shard.filtering", "{state}", "1 for the way in which a resource is filtered: by range, by namespace or in the client")
@@ -118,6 +122,9 @@ func ObserveCaches(snapshot func() Caches) (unregister func(), err error) {
 		for name, stats := range s.ByResource {
 			resource := metric.WithAttributes(resourceKey.String(name))
 			o.ObserveInt64(objects, stats.Objects, resource)
+			o.ObserveInt64(borrowedObjects, int64(s.Borrowed[name].Objects), resource)
+			o.ObserveInt64(borrowedBytes, s.Borrowed[name].Bytes, resource)
+			o.ObserveInt64(borrowedWhole, oneIf(s.Borrowed[name].Whole), resource)
 			o.ObserveInt64(dropped, stats.Dropped, resource)
 			o.ObserveInt64(notHeld, stats.NotHeld, resource)
 			o.ObserveInt64(readThrough, stats.ReadThrough, resource)

@@ -32,6 +32,7 @@ func TestClusterTextCannotDriveTheTerminal(t *testing.T) {
 	c := newCluster(nasty, "b", "c")
 	c.reports[0].LargestNamespace, c.reports[0].Largest, c.reports[0].Whole = nasty, 100, []string{nasty}
 	c.reports[0].Paused, c.reports[0].Undecodable = []table.Pause{{Cause: nasty, Ranges: c.reports[0].Synced}}, []string{nasty}
+	c.reports[0].Borrowed = []table.Borrowed{{Resource: nasty, Objects: 1}}
 	c.reports[1].Stale = []string{nasty}
 	c.reports[2].Waiting, c.reports[2].WaitingFor = true, []string{nasty}
 	c.guard("knshard:app", 0)

@@ -84,6 +84,8 @@ type replica struct {
 	Stale            []string    `json:"stale,omitempty"`
 	Undecodable      []string    `json:"undecodable,omitempty"`
 	Whole            []string    `json:"whole,omitempty"`
+	// Borrowed is what it caches beyond its share, because something has read it.
+	Borrowed []table.Borrowed `json:"borrowed,omitempty"`
 
 	lease gaps.Lease
 }
@@ -179,6 +181,10 @@ func newReplica(l gaps.Lease, share hashrange.Set) replica {
 	}
 	r.LargestNamespace, r.Largest = printable(report.LargestNamespace), report.Largest
 	r.Stale, r.Undecodable, r.Whole = printables(report.Stale), printables(report.Undecodable), printables(report.Whole)
+	for _, b := range report.Borrowed {
+		b.Resource = printable(b.Resource)
+		r.Borrowed = append(r.Borrowed, b)
+	}
 	// The first release has only two modes, which the flag tells apart.
 	implied := filtering.ByRange
 	if r.Filtering = "server-side"; report.Fallback {

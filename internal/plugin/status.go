@@ -143,6 +143,9 @@ func (all statuses) digest() (text string) {
 		}
 		for _, r := range s.Replicas {
 			text += fmt.Sprintln(r.Bucket, r.State, r.Objects, r.Filtering, r.FilteringMode, r.Undecodable)
+			for _, b := range r.Borrowed {
+				text += fmt.Sprintln(b.Resource, b.Whole, b.Objects)
+			}
 		}
 	}
 	return text

@@ -112,6 +112,7 @@ func TestStatusIsAsTheManualShows(t *testing.T) {
 	c.all(func(_ *coordinationv1.Lease, r *table.Report) {
 		r.Fallback, r.Filtering, r.Memory = true, filtering.ByNamespace, table.Memory{Capacity: 100e6, Room: 50e6}
 	})
+	c.reports[1].Borrowed = []table.Borrowed{{Resource: "pods", Whole: true, Objects: 200, Bytes: 4e6}, {Resource: "configmaps", Objects: 12, Bytes: 30e3}}
 	c.buckets[2].Spec.RenewTime = ago(23)
 	s := c.snapshot(t)
 	manual, err := os.ReadFile("../../docs/operating.md")

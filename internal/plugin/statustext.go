@@ -33,6 +33,7 @@ func (s *snapshot) print(w io.Writer, wide bool) {
 	s.printReplicas(w, wide)
 	fmt.Fprintln(w)
 	s.printWhole(w)
+	s.printBorrowed(w)
 	s.printGaps(w, "Unowned", s.Unowned, wide)
 	s.printGaps(w, "Moving", s.Moving, wide)
 	s.printGaps(w, "Undecodable", s.HeldBack, wide)
@@ -135,6 +136,22 @@ func (s *snapshot) printWhole(w io.Writer) {
 	}
 }
 
+func (s *snapshot) printBorrowed(w io.Writer) {
+	for _, r := range s.Replicas {
+		var parts []string
+		for _, b := range r.Borrowed {
+			amount := strconv.Itoa(b.Objects)
+			if b.Whole {
+				amount = "all"
+			}
+			parts = append(parts, fmt.Sprintf("%s of %s (%s)", amount, b.Resource, size(b.Bytes)))
+		}
+		if r.live() && len(parts) > 0 {
+			fmt.Fprintf(w, "Borrowed by %s: %s.\n", r.Pod, strings.Join(parts, ", "))
+		}
+	}
+}
+
 // printGaps prints one line for the gaps that have the same reason.
 func (s *snapshot) printGaps(w io.Writer, title string, all []gap, wide bool) {
 	for len(all) > 0 {
@@ -155,7 +172,7 @@ func (s *snapshot) printTooBig(w io.Writer) {
 		}
 	}
 	for _, r := range s.Replicas {
-		if r.LargestNamespace != "" && balance.TooBig(table.Load{Objects: r.Largest}, members) {
+		if r.LargestNamespace != "" && r.Largest >= balance.Noteworthy && balance.TooBig(table.Load{Objects: r.Largest}, members) {
 			fmt.Fprintf(w, "Namespace %s has %d objects: more replicas cannot bring %s below that.\n", r.LargestNamespace, r.Largest, r.Pod)
 		}
 	}

@@ -5,14 +5,17 @@ package shardcache
 
 import (
 	"hash/maphash"
+	"maps"
 	"strconv"
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/knshard/knshard/internal/hashrange"
 )
 
-// directory remembers every object of a resource under the owner key, cached or
+// directory remembers every object of a resource, cached or
 // not. Only the feed changes it. Nothing else is locked while its lock is held.
 type directory struct {
 	seeds   [2]maphash.Seed
@@ -44,9 +47,9 @@ func (d *directory) digest(key types.NamespacedName) digest {
 }
 
 // describe returns the part of obj's record that obj itself tells.
-func (d *directory) describe(obj metav1.Object) record {
+func describe(obj metav1.Object) record {
 	_, undecodable := obj.(*placeholder)
-	return record{version: number(obj.GetResourceVersion()), uid: maphash.String(d.seeds[0], string(obj.GetUID())), away: undecodable}
+	return record{version: number(obj.GetResourceVersion()), uid: hashrange.UID.Hash(obj), away: undecodable}
 }
 
 func number(version string) uint64 {
@@ -76,21 +79,18 @@ func (d *directory) remove(id digest) {
 	delete(d.records, id)
 }
 
-func (d *directory) removeWhere(match func(digest, record) bool) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	for id, r := range d.records {
-		if match(id, r) {
-			delete(d.records, id)
-		}
+// found notes that a read has found a name, if that is known.
+func (d *directory) found(id digest, read uint32) {
+	if r, known := d.get(id); known {
+		r.read = read
+		d.put(id, r)
 	}
 }
 
-// reset forgets everything, and frees the memory.
-func (d *directory) reset() {
+func (d *directory) removeUnfound(read uint32) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.records = map[digest]record{}
+	maps.DeleteFunc(d.records, func(_ digest, r record) bool { return r.read != read })
 }
 
 // sendAway must precede the removal from the cache of an object that exists.

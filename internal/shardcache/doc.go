@@ -1,7 +1,8 @@
 // Copyright 2026 The knshard Authors
 // SPDX-License-Identifier: Apache-2.0
 
-// Package shardcache is an informer whose hash ranges can change while it runs.
+// Package shardcache is an informer whose hash ranges can change while it runs,
+// and which also caches whatever its readers borrow.
 //
 // # Parts
 //
@@ -12,16 +13,30 @@
 // itself: the Reflector's back-off would hold up range changes, and its relist
 // would report every evicted object as deleted.
 //
-//	source    makes the requests, and filters what comes back
-//	scope     narrows a request: by range, by excluding namespaces, or not at all
-//	limits    say which selectors get through; blame.go finds that out
-//	position  says from which version each range is watched
-//	stream    is one watch request; follow.go decides what its end means
+// What to hold:
+//
+//	progress  has the share, and how far it is synced
+//	loans     have what is borrowed
+//	extent    is the sum of the two
+//
+// Reading and watching:
+//
+//	source    makes the requests; scope.go narrows them, within limits that blame.go finds
+//	reads     are the lists in progress
+//	watcher   keeps one watch open from a position; follow.go decides what its end means
 //	proof     shows that a range which was read while warm is current
-//	sink      sends events to the Reflector, and records them in the ledger
-//	directory has every name under the owner key; owners.go keeps it
-//	indexer   tells listers what is absent from what is elsewhere, and reads through
-//	progress  is all that the feed shares with other goroutines
+//	floor     shows the same of the rest of the cache, for the keys that were gained
+//
+// Keeping:
+//
+//	keeper    merges pages and events: byRange, or byName with a directory
+//	sink      records the result in the ledger, and sends it through the outlet to the Reflector
+//
+// Answering:
+//
+//	view      is what the cache can vouch for
+//	lookups   decide, for the indexer, where a read gets its answer
+//	borrower  takes out a loan and waits for it; remote asks the server instead
 //
 // # Invariants
 //
@@ -37,6 +52,10 @@
 // asks to end within a minute, so a healthy one proves itself by an event or by
 // ending on time, however quiet the cluster is. After anything else the feed is
 // behind until it has such proof again.
+//
+// A lookup is answered only from a view that has its scope, and that has not
+// changed by the time the answer is in hand. What a reader holds is never evicted.
+// A range that is complete is watched, or the feed is behind.
 //
 // Selectors only save traffic. Whatever arrives is filtered here too, and a
 // selector that is refused is shrunk or dropped. A request never excludes a

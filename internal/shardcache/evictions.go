@@ -15,23 +15,25 @@ import (
 // OnEviction has hook called with the key of each object that leaves store
 // without being deleted. Only an Informer's store has such objects.
 func OnEviction(store cache.Store, hook func(types.NamespacedName)) {
-	if x, sharded := store.(*indexer); sharded {
-		x.hooks.mu.Lock()
-		defer x.hooks.mu.Unlock()
-		x.hooks.all = append(x.hooks.all, hook)
+	if s, sharded := store.(walkingStore); sharded {
+		s.hooks.mu.Lock()
+		defer s.hooks.mu.Unlock()
+		s.hooks.all = append(s.hooks.all, hook)
 	}
 }
 
 // evictionHooks are called one at a time, and not by the feed, which a slow one would stall.
 type evictionHooks struct {
+	// returned is raised when the latest calls have.
+	returned wake.Signal
+
 	mu  sync.Mutex
 	all []func(types.NamespacedName)
 	// done is closed when the latest calls have returned. It belongs to the feed.
 	done chan struct{}
 }
 
-// call raises returned once the hooks have heard of keys.
-func (h *evictionHooks) call(keys []types.NamespacedName, returned wake.Signal) {
+func (h *evictionHooks) call(keys []types.NamespacedName) {
 	h.mu.Lock()
 	hooks := h.all
 	h.mu.Unlock()
@@ -41,7 +43,7 @@ func (h *evictionHooks) call(keys []types.NamespacedName, returned wake.Signal) 
 	earlier, done := h.done, make(chan struct{})
 	h.done = done
 	go func() {
-		defer returned.Raise()
+		defer h.returned.Raise()
 		defer close(done)
 		if earlier != nil {
 			<-earlier

@@ -5,7 +5,7 @@ package shardcache
 
 import "time"
 
-// This file is how the feed learns which namespaces to exclude, and when it
+// This file is how the watcher learns which namespaces to exclude, and when it
 // re-opens its watch to exclude more.
 
 const (
@@ -27,30 +27,30 @@ func settled(asked time.Time) time.Time {
 
 // noteCached lets later requests exclude what is cached now: the read of a
 // gain, or the watch after a loss.
-func (f *feed) noteCached() {
-	if chooser := f.source.chooser; chooser != nil {
-		for _, count := range f.ledger.allCounts() {
-			chooser.NoteObjects(count.Namespace, count.Objects)
+func (s *source) noteCached(l *ledger) {
+	if s.chooser != nil {
+		for _, count := range l.allCounts() {
+			s.chooser.NoteObjects(count.Namespace, count.Objects)
 		}
 	}
 }
 
 // dropEvent accounts for an event from outside the watch's ranges.
-func (f *feed) dropEvent(namespace string) {
-	f.source.drop(namespace, f.stream.sent)
-	if f.stream.sent.excludes {
-		f.source.chooser.NoteEvent(namespace)
-		f.stream.wasted++
+func (w *watcher) dropEvent(namespace string) {
+	w.source.drop(namespace, w.stream.sent)
+	if w.stream.sent.excludes {
+		w.source.chooser.NoteEvent(namespace)
+		w.stream.wasted++
 	}
 }
 
 // couldExcludeMore reports whether the watch is worth re-opening, after an
 // event that it should have excluded. That event is a recent version to resume from.
-func (f *feed) couldExcludeMore() bool {
-	s := f.stream
-	if s.wasted*eventSize <= s.sent.excluded.Size || time.Now().Before(s.settled) || !f.reopens.TryAccept() {
+func (w *watcher) couldExcludeMore() bool {
+	s := w.stream
+	if s.wasted*eventSize <= s.sent.excluded.Size || time.Now().Before(s.settled) || !w.reopens.TryAccept() {
 		return false
 	}
 	s.wasted = 0
-	return f.source.scope(watching, s.ranges).excluded.Selector != s.sent.excluded.Selector
+	return w.source.scope(watching, s.ranges).excluded.Selector != s.sent.excluded.Selector
 }

@@ -76,8 +76,8 @@ func TestWatchIsCutShortOnlySoOften(t *testing.T) {
 
 func TestWatchThatWasSlowToOpenIsKept(t *testing.T) {
 	slow := func(i *Informer) {
-		open := i.feed.cfg.Watch
-		i.feed.cfg.Watch = func(ctx context.Context, r Request) (watch.Interface, error) {
+		open := i.cfg.Watch
+		i.cfg.Watch = func(ctx context.Context, r Request) (watch.Interface, error) {
 			time.Sleep(2 * time.Second)
 			return open(ctx, r)
 		}

@@ -16,6 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/knshard/knshard/internal/hashrange"
@@ -174,16 +175,17 @@ func TestRecreatedNamesShareABarrier(t *testing.T) {
 		f.page(20, "", before...)
 		f.failWatch(apierrors.NewResourceExpired("too old"))
 		f.locked(func() { f.heard = nil })
-		barriers := f.feed.barriers
+		barriers := f.feed.sink.outlet.barriers
 		f.page(30, "", after...)
-		if missed := strings.Count(strings.Join(f.heard, " "), "missed"); missed != 2000 || f.feed.barriers-barriers > 2 {
-			t.Errorf("%d deletions took %d passes over the cache", missed, f.feed.barriers-barriers)
+		if missed := strings.Count(strings.Join(f.heard, " "), "missed"); missed != 2000 || f.feed.sink.outlet.barriers-barriers > 2 {
+			t.Errorf("%d deletions took %d passes over the cache", missed, f.feed.sink.outlet.barriers-barriers)
 		}
 	})
 }
 
 func TestCountsAreFewAndFollowTheCache(t *testing.T) {
 	l := newLedger(hashrange.UID)
+	l.share = hashrange.All()
 	// The split is in the middle of a bin.
 	kept := hashrange.Set{{First: 1<<63 + 1<<49, Last: 1<<64 - 1}}
 	want := 0
@@ -200,7 +202,7 @@ func TestCountsAreFewAndFollowTheCache(t *testing.T) {
 	if n := len(l.allCounts()); n > 1<<14 {
 		t.Errorf("%d counts for %d objects", n, l.size())
 	}
-	l.keep(kept, hashrange.All().Minus(kept))
+	l.keep(kept, func(_ types.NamespacedName, place hashrange.Place) bool { return place.In(kept) })
 	got := 0
 	for _, c := range l.allCounts() {
 		if kept.Has(c.Hash) {

@@ -4,35 +4,24 @@
 package shardcache
 
 import (
-	"errors"
-	"fmt"
-	"sync/atomic"
+	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/readers"
 )
 
-// ErrNotHeld is wrapped by the error of a lookup that the cache cannot answer.
-var ErrNotHeld = errors.New("not held by this replica")
-
-// Remedies says what to do about a lookup outside the share.
-const Remedies = "ask the API server for it with sharding.WithReadThrough, keep the type whole with sharding.WithFullCache, or read it with a client"
-
-// indexer tells an object that is absent from one that is in another shard.
-// The UID key does not allow that: a name says nothing about a UID.
+// indexer is what listers read. Each method says which scope it is about, and lookups does the rest.
 type indexer struct {
 	cache.Indexer
-
-	cfg       *Config
-	progress  *progress
-	ledger    *ledger
-	directory *directory
-	hooks     *evictionHooks
-	remote    remote
-	notHeld   atomic.Int64
+	lookups *lookups
 }
+
+var everything = readers.Scope{All: true}
 
 func (x *indexer) Get(obj any) (any, bool, error) {
 	key, err := cache.DeletionHandlingMetaNamespaceKeyFunc(obj)
@@ -42,80 +31,104 @@ func (x *indexer) Get(obj any) (any, bool, error) {
 	return x.GetByKey(key)
 }
 
+// GetByKey takes the fewest steps for the key's own namespace, and for that of a recent loan.
 func (x *indexer) GetByKey(key string) (any, bool, error) {
-	if x.progress.undecodable.Load().has(key) {
-		return nil, false, fmt.Errorf("%s %q exists, but cannot be decoded: mend it or delete it", x.cfg.Name, key)
+	l := x.lookups
+	r, v := l.cfg.Readers.Current(), l.views.Load()
+	var atHand bool
+	if r.IsBeside(key) {
+		atHand = l.cfg.Key == hashrange.Namespace && v.complete.Has(r.Place.Hash)
+	} else if h, ok := r.Recent(l.borrower.loans, key).(*hold); ok {
+		atHand = h.served.Load() == v
 	}
-	before := x.progress.complete.Load()
-	obj, exists, err := x.Indexer.GetByKey(key)
-	if exists || err != nil || x.cfg.Key == hashrange.UID {
-		return obj, exists, err
+	if atHand && len(v.undecodable.Keys) == 0 {
+		// The range may have been evicted during the lookup.
+		if obj, exists, err := x.Indexer.GetByKey(key); l.views.Load() == v {
+			return obj, exists, err
+		}
 	}
-	name, _ := cache.ParseObjectName(key)
-	switch {
-	case x.absent(name, *before):
-		return nil, false, nil
-	case x.cfg.ReadThrough != nil && x.cfg.ReadThrough.Allowed():
-		return x.remote.get(name)
-	}
-	x.outside(name, "Get of "+key)
-	return nil, false, fmt.Errorf("%s %q is %w, so it may exist: %s", x.cfg.Name, key, ErrNotHeld, Remedies)
+	return l.get(r, key)
 }
 
-// absent reports whether an object that the cache has just lacked does not
-// exist. A range may have been filled or evicted during the lookup, so what was
-// complete before it counts too.
-func (x *indexer) absent(name cache.ObjectName, before hashrange.Set) bool {
-	if x.directory != nil {
-		// The directory is complete for as long as any range is.
-		return !x.directory.isAway(name.AsNamespacedName()) && !before.Empty() && !x.progress.complete.Load().Empty()
-	}
-	hash := hashrange.Hash(name.Namespace)
-	return before.Has(hash) && x.progress.complete.Load().Has(hash)
+func (x *indexer) List() []any {
+	objs, _ := x.objects(everything, func() ([]any, error) { return x.Indexer.List(), nil })
+	return objs
 }
 
-// outside accounts for a lookup that got no answer, unless a move explains that.
-func (x *indexer) outside(name cache.ObjectName, lookup string) {
-	held, justLost := x.progress.moving()
-	hash := hashrange.Hash(name.Namespace)
-	excused := held.Has(hash) || justLost.Has(hash)
-	if x.directory != nil {
-		_, arriving := x.ledger.get(name.AsNamespacedName())
-		excused = arriving || !justLost.Empty() || !held.Empty() && x.progress.complete.Load().Empty()
-	}
-	if !excused && x.cfg.Outside(lookup) {
-		x.notHeld.Add(1)
-	}
+func (x *indexer) ListKeys() []string {
+	keys, _ := x.keys(everything, func() ([]string, error) { return x.Indexer.ListKeys(), nil })
+	return keys
 }
 
 // Index is how a lister lists one namespace.
 func (x *indexer) Index(index string, obj any) ([]any, error) {
-	o, ok := obj.(metav1.Object)
-	if !ok {
-		return x.Indexer.Index(index, obj)
+	scope := everything
+	if o, ok := obj.(metav1.Object); ok {
+		scope = scopeOf(index, o.GetNamespace())
 	}
-	return x.lookUp(index, o.GetNamespace(), func() ([]any, error) { return x.Indexer.Index(index, obj) })
+	return x.objects(scope, func() ([]any, error) { return x.Indexer.Index(index, obj) })
 }
 
 func (x *indexer) ByIndex(index, value string) ([]any, error) {
-	return x.lookUp(index, value, func() ([]any, error) { return x.Indexer.ByIndex(index, value) })
+	return x.objects(scopeOf(index, value), func() ([]any, error) { return x.Indexer.ByIndex(index, value) })
 }
 
-// lookUp returns no error for a namespace that is not held, since none would
-// reach the caller: listers log it and scan the whole cache. Under the other
-// keys no replica has a whole namespace, and the answer is always the share.
-func (x *indexer) lookUp(index, namespace string, cached func() ([]any, error)) ([]any, error) {
-	before := x.progress.complete.Load()
-	objs, err := cached()
-	name := cache.ObjectName{Namespace: namespace}
-	switch {
-	case err != nil || index != cache.NamespaceIndex || x.cfg.Key != hashrange.Namespace || x.absent(name, *before):
-	case x.cfg.ReadThrough == nil:
-		x.outside(name, "List in the namespace "+namespace)
-	default:
-		if listed, complete := x.remote.list(namespace); complete {
-			return listed, nil
-		}
+func (x *indexer) IndexKeys(index, value string) ([]string, error) {
+	return x.keys(scopeOf(index, value), func() ([]string, error) { return x.Indexer.IndexKeys(index, value) })
+}
+
+func (x *indexer) ListIndexFuncValues(index string) (values []string) {
+	x.lookups.list(everything, func() { values = x.Indexer.ListIndexFuncValues(index) })
+	return values
+}
+
+// scopeOf knows nothing of what the values of the adopter's indexes mean.
+func scopeOf(index, value string) readers.Scope {
+	if index == cache.NamespaceIndex {
+		return readers.Scope{Namespace: value}
+	}
+	return everything
+}
+
+func (x *indexer) objects(scope readers.Scope, read func() ([]any, error)) (objs []any, err error) {
+	switch x.lookups.list(scope, func() { objs, err = read() }) {
+	case askServer:
+		return x.lookups.remote.list(scope), nil
+	case dropBorrowed:
+		objs = slices.DeleteFunc(objs, func(obj any) bool {
+			o, ok := obj.(metav1.Object)
+			return ok && x.lookups.ledger.isBorrowed(keyOf(o))
+		})
 	}
 	return objs, err
+}
+
+func (x *indexer) keys(scope readers.Scope, read func() ([]string, error)) (keys []string, err error) {
+	switch x.lookups.list(scope, func() { keys, err = read() }) {
+	case askServer:
+		for _, obj := range x.lookups.remote.list(scope) {
+			key, _ := cache.MetaNamespaceKeyFunc(obj)
+			keys = append(keys, key)
+		}
+	case dropBorrowed:
+		keys = slices.DeleteFunc(keys, func(key string) bool { return x.lookups.ledger.isBorrowed(parseKey(key)) })
+	}
+	return keys, err
+}
+
+// walkingStore is the informer's Store. knative walks that for keys to enqueue, so its Lists borrow nothing.
+type walkingStore struct {
+	*indexer
+	hooks *evictionHooks
+}
+
+func (s walkingStore) List() []any        { return s.Indexer.List() }
+func (s walkingStore) ListKeys() []string { return s.Indexer.ListKeys() }
+
+// parseKey splits at the first slash, and checks nothing.
+func parseKey(key string) types.NamespacedName {
+	if namespace, name, ok := strings.Cut(key, "/"); ok {
+		return types.NamespacedName{Namespace: namespace, Name: name}
+	}
+	return types.NamespacedName{Name: key}
 }

@@ -5,109 +5,34 @@ package shardcache
 
 import (
 	"context"
-	"sync/atomic"
+	"sync"
 	"time"
 
-	"go.uber.org/zap"
 	"golang.org/x/time/rate"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/knshard/knshard/internal/exclusion"
 	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/readers"
+	"github.com/knshard/knshard/internal/table"
 )
 
-// Support says whether the API server honours selectors. See probe.Probe.
-type Support interface {
-	Tried() <-chan struct{}
-	Filters() (bool, <-chan struct{})
-	Doubt()
-}
-
-// Config describes an Informer.
-type Config struct {
-	// Name names the resource in logs and errors.
-	Name string
-	// Key is the shard key.
-	Key hashrange.Key
-	// Place says where an object is cached. Set it under the owner key alone.
-	Place func(metav1.Object) hashrange.Place
-	// List and Watch make the requests, with a typed client.
-	List  func(context.Context, Request) (runtime.Object, error)
-	Watch func(context.Context, Request) (watch.Interface, error)
-	// Lenient, if set, lets the cache go on past objects that the typed client
-	// cannot decode. Set it only if something holds back the keys that share a
-	// hash with one in Status.Undecodable.
-	Lenient *Lenient
-	// ReadThrough, if set, answers the lookups that the cache cannot.
-	ReadThrough *ReadThrough
-	// Resync is the stock informer's resync period.
-	Resync time.Duration
-	// PageBytes, if set, is paging.Pager's MaxBytes. Changed is then also called as the cache grows.
-	PageBytes int64
-
-	// Fixed are ranges that are always cached.
-	Fixed hashrange.Set
-	// Home, if set, is a namespace that is always cached too.
-	Home string
-
-	// EndlessWatches is for fake clients, which ignore a watch's timeout. An open
-	// watch is then never taken for hung.
-	EndlessWatches bool
-	// Support may be nil, and then no shard selector is sent.
-	Support Support
-	// Names, if set, lets requests exclude other ranges' namespaces where no shard
-	// selector works. Set it only for a namespaced type under the namespace key.
-	Names *exclusion.Names
-	// WantNames, if set, is exclusion.Watcher's Want.
-	WantNames func() <-chan struct{}
-	// Log returns the logger, which sharedmain replaces after informers are made.
-	Log func() *zap.SugaredLogger
-	// Changed, if set, is called when Status may have a new answer. No lock is held.
-	Changed func()
-	// Inspect, if set, sees each object on its way into the cache. It must not block.
-	Inspect func(metav1.Object)
-	// Outside, if set, is told of a lookup outside the share, on the caller's
-	// goroutine. It returns false if a move excuses it, and then it is not counted.
-	Outside func(lookup string) bool
-}
-
-func (c *Config) always() hashrange.Set {
-	if c.Home == "" {
-		return c.Fixed
-	}
-	return c.Fixed.Union(hashrange.Only(c.Home))
-}
-
-// Informer caches the objects of some hash ranges.
+// Informer caches the objects of some hash ranges, and what its readers borrow.
 type Informer struct {
-	// Embedded, so that methods which client-go adds need no change here.
-	cache.SharedIndexInformer
+	*readers.Informer
 
-	feed       *feed
-	indexer    *indexer
-	hasHandler atomic.Bool
-	started    atomic.Bool
+	cfg     *Config
+	feed    *feed
+	indexer *indexer
+	lookups *lookups
+	stop    func()
 }
 
 // New returns an Informer that holds only what cfg always holds.
 func New(cfg Config) *Informer {
-	if cfg.Changed == nil {
-		cfg.Changed = func() {}
-	}
-	if cfg.Place == nil {
-		cfg.Place = func(obj metav1.Object) hashrange.Place { return hashrange.At(cfg.Key.Hash(obj)) }
-	}
-	if cfg.Inspect == nil {
-		cfg.Inspect = func(metav1.Object) {}
-	}
-	if cfg.Outside == nil {
-		cfg.Outside = func(string) bool { return true }
-	}
+	cfg.setDefaults()
 	f := newFeed(&cfg)
 	// With no example object the Reflector lets markers through.
 	stock := cache.NewSharedIndexInformerWithOptions(f, nil, cache.SharedIndexInformerOptions{
@@ -115,23 +40,70 @@ func New(cfg Config) *Informer {
 		Indexers:          cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc},
 		ObjectDescription: cfg.Name,
 	})
-	_ = stock.SetTransform(weighing(f.ledger, nil)) // This fails only on one that runs.
-	f.informer = stock
-	return &Informer{
-		SharedIndexInformer: stock,
-		feed:                f,
-		indexer: &indexer{
-			Indexer: stock.GetIndexer(), cfg: &cfg, progress: f.progress, ledger: f.ledger, directory: f.directory, hooks: &f.hooks,
-			remote: remote{cfg: &cfg, warnings: rate.Sometimes{Interval: 10 * time.Second}},
+	_ = stock.SetTransform(weighing(f.sink.ledger, nil)) // This fails only on one that runs.
+	f.sink.outlet.informer = stock
+
+	stopped, failed := make(chan struct{}), &failures{}
+	l := &lookups{
+		cfg: &cfg, store: stock.GetStore(), views: f.sink.views, ledger: f.sink.ledger,
+		remote: &remote{cfg: &cfg, source: f.reads.source, stopped: stopped, failures: failed, warnings: rate.Sometimes{Interval: time.Minute}},
+		borrower: &borrower{
+			cfg: &cfg, loans: f.loans, views: f.sink.views, ledger: f.sink.ledger, progress: f.progress, source: f.reads.source,
+			stopped: stopped, failures: failed,
 		},
 	}
+	i := &Informer{cfg: &cfg, feed: f, lookups: l, indexer: &indexer{stock.GetIndexer(), l}, stop: sync.OnceFunc(func() { close(stopped) })}
+	i.Informer = cfg.Readers.Wrap(markerless{stock}, readers.Source{Name: cfg.Name, Place: cfg.Place, Cache: f.loans, KeepWhole: i.keepWhole})
+	return i
 }
 
 // Hold makes held and warm the ranges to cache, beside those that always are. It
 // returns at once. Each range that is new to it is read afresh, even if it is
 // cached. One that goes from warm to held is proved to be current instead.
 func (i *Informer) Hold(held, warm hashrange.Set) {
-	i.feed.progress.hold(held, warm)
+	changed, lost := i.feed.progress.hold(held, warm)
+	if lost {
+		i.feed.loans.endLingering()
+	}
+	if changed {
+		i.feed.progress.changed.Raise()
+	}
+}
+
+// keepWhole borrows everything on behalf of all readers.
+func (i *Informer) keepWhole(reason string) (release func()) {
+	views, loan := i.feed.sink.views, i.feed.loans.Lend(everything)
+	views.update(func(v *view) {
+		if v.whole++; v.whole == 1 {
+			i.cfg.Log().Infow("Caching a type whole", "resource", i.cfg.Name, "reason", reason)
+		}
+	})
+	return func() {
+		views.update(func(v *view) { v.whole-- })
+		loan.Return(true)
+	}
+}
+
+// Follow has later changes in scope reach this replica for as long as the calling
+// reconcile may depend on them. It returns once they will, or the Reader has failed.
+func (i *Informer) Follow(scope readers.Scope) {
+	if i.HasHandlers() {
+		i.lookups.follow(scope)
+	}
+}
+
+// Lender is how a readers.Subject names this Informer.
+func (i *Informer) Lender() readers.Lender {
+	return i.feed.loans
+}
+
+// Peek returns the hash of an object that is cached now. It borrows nothing.
+func (i *Informer) Peek(key types.NamespacedName) (hash uint64, cached bool) {
+	obj, cached, _ := i.lookups.store.GetByKey(cache.NamespacedNameAsObjectName(key).String())
+	if !cached {
+		return 0, false
+	}
+	return i.cfg.Key.Hash(obj.(metav1.Object)), true
 }
 
 // Retry cuts a back-off short, because the server is known to be back.
@@ -142,41 +114,49 @@ func (i *Informer) Retry() {
 
 // Status says how far the cache can be relied on.
 func (i *Informer) Status() Status {
-	s := i.feed.progress.status()
-	s.Name, s.Started, s.Filtering = i.feed.cfg.Name, i.started.Load(), i.feed.source.mode()
-	s.Bytes = i.feed.ledger.bytes.Load()
+	s, v := i.feed.progress.status(), i.feed.sink.views.Load()
+	s.Name = i.cfg.Name
+	s.Started = i.lookups.started.Load()
+	s.Filtering = i.feed.reads.source.mode()
+	s.Undecodable = v.undecodable
+	s.Bytes = i.feed.sink.ledger.bytes.Load()
+	borrowed := i.feed.sink.ledger.borrowedLoad()
+	s.Borrowed = table.Borrowed{
+		Resource: s.Name, Objects: borrowed.Objects, Bytes: borrowed.Bytes,
+		Whole: covers(v.complete, everything) && !covers(v.share, everything),
+	}
 	return s
 }
 
 // Try checks that the Informer could list and watch any range, without reading one.
 func (i *Informer) Try(ctx context.Context) error {
-	return i.feed.source.try(ctx)
+	return i.feed.reads.source.try(ctx)
 }
 
-// Counts returns how many objects are cached where. It does not walk the objects.
+// Counts returns how many objects are cached where in the share. It does not walk the objects.
 func (i *Informer) Counts() []Count {
-	return i.feed.ledger.allCounts()
+	return i.feed.sink.ledger.allCounts()
 }
 
 // Keys returns the keys of the cached objects in ranges. Events wait meanwhile.
 func (i *Informer) Keys(ranges hashrange.Set) []types.NamespacedName {
-	return i.feed.ledger.keys(func(e entry) bool { return ranges.Has(e.Hash) })
+	return i.feed.sink.ledger.keys(func(_ types.NamespacedName, e entry) bool { return ranges.Has(e.Hash) })
 }
 
 // Observe adds an Observer. Call it before Run.
 func (i *Informer) Observe(o Observer) {
-	i.feed.observers = append(i.feed.observers, o)
+	i.feed.sink.observers = append(i.feed.sink.observers, o)
 }
 
 // Stats counts what an Informer has and has done.
 type Stats struct {
-	Objects     int64 // cached now
+	Objects     int64 // cached now for the share's sake
 	Dropped     int64 // received from outside the ranges that were wanted
 	NotHeld     int64 // lookups outside the share that got no answer
 	Undecodable int64 // left out of the cache now
 	ReadThrough int64 // lookups that were put to the server
-	FailedGets  int64 // Gets among those that failed
-	FailedLists int64 // Lists among those that failed
+	FailedGets  int64 // attempts to answer a Get outside the share that failed
+	FailedLists int64 // the same for a List, which then went on waiting
 }
 
 // Plus returns the sums.
@@ -189,46 +169,26 @@ func (s Stats) Plus(t Stats) Stats {
 
 // Stats returns the current counts.
 func (i *Informer) Stats() Stats {
+	l := i.lookups
 	return Stats{
-		Objects: int64(i.feed.ledger.size()), Dropped: i.feed.source.dropped.Load(), NotHeld: i.indexer.notHeld.Load(),
-		Undecodable: int64(len(i.feed.progress.undecodable.Load().Keys)),
-		ReadThrough: i.indexer.remote.lookups.Load(), FailedGets: i.indexer.remote.failedGets.Load(), FailedLists: i.indexer.remote.failedLists.Load(),
+		Objects: int64(l.ledger.size() - l.ledger.borrowedLoad().Objects), Undecodable: int64(len(l.views.Load().undecodable.Keys)),
+		Dropped: i.feed.reads.source.dropped.Load(), NotHeld: l.notHeld.Load(), ReadThrough: l.remote.lookups.Load(),
+		FailedGets: l.remote.failures.gets.Load(), FailedLists: l.remote.failures.lists.Load(),
 	}
-}
-
-// TakeHandlerAdded reports whether a handler was added since it was last called.
-func (i *Informer) TakeHandlerAdded() bool {
-	return i.hasHandler.Swap(false)
 }
 
 // GetIndexer implements cache.SharedIndexInformer.
 func (i *Informer) GetIndexer() cache.Indexer { return i.indexer }
 
 // GetStore implements cache.SharedInformer.
-func (i *Informer) GetStore() cache.Store { return i.indexer }
-
-// AddEventHandler implements cache.SharedInformer.
-func (i *Informer) AddEventHandler(h cache.ResourceEventHandler) (cache.ResourceEventHandlerRegistration, error) {
-	return i.AddEventHandlerWithOptions(h, cache.HandlerOptions{})
-}
-
-// AddEventHandlerWithResyncPeriod implements cache.SharedInformer.
-func (i *Informer) AddEventHandlerWithResyncPeriod(h cache.ResourceEventHandler, resync time.Duration) (cache.ResourceEventHandlerRegistration, error) {
-	return i.AddEventHandlerWithOptions(h, cache.HandlerOptions{ResyncPeriod: &resync})
-}
-
-// AddEventHandlerWithOptions implements cache.SharedInformer.
-func (i *Informer) AddEventHandlerWithOptions(h cache.ResourceEventHandler, opts cache.HandlerOptions) (cache.ResourceEventHandlerRegistration, error) {
-	i.hasHandler.Store(true)
-	return i.SharedIndexInformer.AddEventHandlerWithOptions(unmarked{h}, opts)
-}
+func (i *Informer) GetStore() cache.Store { return walkingStore{i.indexer, i.feed.sink.hooks} }
 
 // SetTransform implements cache.SharedInformer.
 func (i *Informer) SetTransform(transform cache.TransformFunc) error {
-	transform = i.indexer.remote.share(transform)
-	err := i.SharedIndexInformer.SetTransform(weighing(i.feed.ledger, transform))
+	transform = i.lookups.remote.share(transform)
+	err := i.SharedIndexInformer.SetTransform(weighing(i.feed.sink.ledger, transform))
 	if err == nil {
-		i.indexer.remote.transform.Store(&transform)
+		i.lookups.remote.transform.Store(&transform)
 	}
 	return err
 }
@@ -245,9 +205,8 @@ func (i *Informer) SetWatchErrorHandlerWithContext(h cache.WatchErrorHandlerWith
 		return err
 	}
 	// Handlers ask the Reflector for its name. The running one is out of reach.
-	name := i.feed.cfg.Name
-	standIn := cache.NewReflectorWithOptions(i.feed, nil, i.GetStore(), cache.ReflectorOptions{Name: name, TypeDescription: name})
-	i.feed.onError = func(ctx context.Context, err error) { h(ctx, standIn, err) }
+	standIn := cache.NewReflectorWithOptions(i.feed, nil, i.GetStore(), cache.ReflectorOptions{Name: i.cfg.Name, TypeDescription: i.cfg.Name})
+	i.feed.reporter.onError = func(ctx context.Context, err error) { h(ctx, standIn, err) }
 	return nil
 }
 
@@ -258,10 +217,12 @@ func (i *Informer) Run(stop <-chan struct{}) {
 
 // RunWithContext implements cache.SharedInformer.
 func (i *Informer) RunWithContext(ctx context.Context) {
-	i.started.Store(true)
-	i.feed.cfg.Changed()
+	i.lookups.started.Store(true)
+	i.cfg.Changed()
+	// The stock informer waits for its handlers, which may be waiting for a read.
+	context.AfterFunc(ctx, i.stop)
 	i.SharedIndexInformer.RunWithContext(ctx)
 	if ctx.Err() != nil {
-		i.feed.running.Wait()
+		i.feed.reads.running.Wait()
 	}
 }

@@ -6,7 +6,6 @@ package shardcache
 import (
 	"errors"
 	"runtime"
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -56,8 +55,8 @@ func TestEvictionIsNotDeletion(t *testing.T) {
 		f.wantCached()
 		f.wantHeard()
 		_, err := f.lister.ConfigMaps("a").Get("x")
-		if !errors.Is(err, ErrNotHeld) || apierrors.IsNotFound(err) || !strings.Contains(err.Error(), "WithFullCache") {
-			t.Errorf("Get of an evicted object: %v, want ErrNotHeld with the remedy", err)
+		if !errors.Is(err, ErrNotHeld) || apierrors.IsNotFound(err) {
+			t.Errorf("Get of an evicted object: %v, want ErrNotHeld", err)
 		}
 		if !f.watcher.IsStopped() {
 			t.Error("the watch is open with no ranges")
@@ -260,10 +259,10 @@ func TestGivenRangeIsFreed(t *testing.T) {
 }
 
 func TestFilterDoesNotAllocate(t *testing.T) {
-	f := newFeed(&Config{Key: hashrange.UID, Support: support(true)})
-	f.stream = &stream{ranges: only("a"), sent: scope{method: method{shard: "selector"}}}
+	f := New(Config{Key: hashrange.UID, Support: support(true)}).feed
+	f.watcher.stream = &stream{ranges: only("a"), sent: scope{method: method{shard: "selector"}}}
 	event := watch.Event{Type: watch.Added, Object: new(object("b", "x", 1))}
-	if n := testing.AllocsPerRun(100, func() { f.forward(t.Context(), event) }); n != 0 || f.source.dropped.Load() == 0 {
-		t.Errorf("%v allocations for %d dropped events, want none", n, f.source.dropped.Load())
+	if n := testing.AllocsPerRun(100, func() { f.forward(t.Context(), event) }); n != 0 || f.reads.source.dropped.Load() == 0 {
+		t.Errorf("%v allocations for %d dropped events, want none", n, f.reads.source.dropped.Load())
 	}
 }

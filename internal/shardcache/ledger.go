@@ -18,7 +18,7 @@ import (
 
 // ledger is what the cache will hold once it has taken in the events sent so
 // far. The cache itself lags, and a transform may have stripped its objects.
-// Only the feed changes it. Nothing else is locked while its lock is held.
+// Only the feed changes it. Only the loans are locked while its lock is held.
 type ledger struct {
 	mu      sync.Mutex
 	entries map[types.NamespacedName]entry
@@ -26,16 +26,18 @@ type ledger struct {
 	// not walk the entries. Their keys are the shard key's bins.
 	counts map[uint64]Count
 	key    hashrange.Key
-	// counted are the hashes that count. An object counts once for each that it has.
-	counted hashrange.Set
-	// bytes is the sum over the entries.
-	bytes atomic.Int64
+	// share are the hashes that count. An object counts once for each that it has.
+	// One that has none is borrowed.
+	share hashrange.Set
+	// bytes is the sum over the entries. It and the next two are read with no lock, which an eviction holds for long.
+	bytes                          atomic.Int64
+	borrowedObjects, borrowedBytes atomic.Int64
 }
 
 type entry struct {
 	hashrange.Place
 	version string
-	// read numbers the latest read that had begun when the object was last seen.
+	// read numbers the latest read that found the object.
 	read uint32
 	// barriers counts those that had been passed when its last event was sent.
 	barriers uint32
@@ -52,7 +54,7 @@ type Count struct {
 }
 
 func newLedger(key hashrange.Key) *ledger {
-	return &ledger{entries: map[types.NamespacedName]entry{}, counts: map[uint64]Count{}, counted: hashrange.All(), key: key}
+	return &ledger{entries: map[types.NamespacedName]entry{}, counts: map[uint64]Count{}, key: key}
 }
 
 func keyOf(obj metav1.Object) types.NamespacedName {
@@ -71,12 +73,23 @@ func (l *ledger) put(key types.NamespacedName, e entry) {
 	defer l.mu.Unlock()
 	old, was := l.entries[key]
 	e.bytes = old.bytes
+	e.read = old.read
 	if l.entries[key] = e; was && old.Place == e.Place {
 		return
 	} else if was {
 		l.count(key, old.Place, table.Load{}.Minus(old.load()))
 	}
 	l.count(key, e.Place, e.load())
+}
+
+// found notes that a read has found the object at place.
+func (l *ledger) found(key types.NamespacedName, place hashrange.Place, read uint32) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if e, ok := l.entries[key]; ok && e.Place == place {
+		e.read = read
+		l.entries[key] = e
+	}
 }
 
 // overhead is what an object takes in the ledger, the store and its index. It is
@@ -102,11 +115,16 @@ func (e entry) load() table.Load {
 
 // count adds change at each hash of place. They share its bytes, since the object is cached once.
 func (l *ledger) count(key types.NamespacedName, place hashrange.Place, change table.Load) {
-	if place.Hash != place.Also && l.counted.Has(place.Hash) && l.counted.Has(place.Also) {
+	if !place.In(l.share) {
+		l.borrowedObjects.Add(int64(change.Objects))
+		l.borrowedBytes.Add(change.Bytes)
+		return
+	}
+	if place.Hash != place.Also && l.share.Has(place.Hash) && l.share.Has(place.Also) {
 		change.Bytes /= 2
 	}
 	for hash := range place.Hashes {
-		if !l.counted.Has(hash) {
+		if !l.share.Has(hash) {
 			continue
 		}
 		bin := l.key.Bin(hash)
@@ -133,39 +151,42 @@ func (l *ledger) remove(key types.NamespacedName) entry {
 	return e
 }
 
-// keep removes the entries that are not in ranges. It counts the rest anew, so
-// that no Count's hash lies in what is gone. disowned are those that stay for
-// their owner's sake, while their own keys go with the lost ranges.
-func (l *ledger) keep(ranges, lost hashrange.Set) (removed, disowned []types.NamespacedName) {
+// keep removes the entries that are not wanted. It counts the rest anew, so that
+// no Count's hash lies outside the share. disowned are those that stay, for their
+// owner's sake or a reader's, while their own keys leave the share.
+func (l *ledger) keep(share hashrange.Set, wanted func(types.NamespacedName, hashrange.Place) bool) (removed, disowned []types.NamespacedName) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	lost := l.share.Minus(share)
+	l.share = share
+	l.borrowedObjects.Store(0)
+	l.borrowedBytes.Store(0)
 	clear(l.counts)
 	for key, e := range l.entries {
-		if !e.In(ranges) {
+		if !wanted(key, e.Place) {
 			delete(l.entries, key)
 			l.bytes.Add(-e.bytes)
 			removed = append(removed, key)
 			continue
 		}
-		if l.count(key, e.Place, e.load()); lost.Has(e.Hash) {
+		l.count(key, e.Place, e.load())
+		if lost.Has(e.Hash) {
 			disowned = append(disowned, key)
 		}
 	}
 	return removed, disowned
 }
 
-// countOnly leaves other hashes out of the counts: those at which another replica caches the same objects.
-func (l *ledger) countOnly(ranges hashrange.Set) {
+func (l *ledger) borrowedLoad() table.Load {
+	return table.Load{Objects: int(l.borrowedObjects.Load()), Bytes: l.borrowedBytes.Load()}
+}
+
+// isBorrowed is false of an object that is not there.
+func (l *ledger) isBorrowed(key types.NamespacedName) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if ranges.Equal(l.counted) {
-		return
-	}
-	l.counted = ranges
-	clear(l.counts)
-	for key, e := range l.entries {
-		l.count(key, e.Place, e.load())
-	}
+	e, ok := l.entries[key]
+	return ok && !e.In(l.share)
 }
 
 func (l *ledger) size() int {
@@ -180,11 +201,11 @@ func (l *ledger) allCounts() []Count {
 	return slices.AppendSeq(make([]Count, 0, len(l.counts)), maps.Values(l.counts))
 }
 
-func (l *ledger) keys(match func(entry) bool) (keys []types.NamespacedName) {
+func (l *ledger) keys(match func(types.NamespacedName, entry) bool) (keys []types.NamespacedName) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for key, e := range l.entries {
-		if match(e) {
+		if match(key, e) {
 			keys = append(keys, key)
 		}
 	}

@@ -4,16 +4,17 @@
 package shardcache
 
 import (
+	"cmp"
 	"context"
-	"time"
+	"maps"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
-
-	"github.com/knshard/knshard/internal/hashrange"
 )
 
 // This file is the feed as the Reflector sees it. The Reflector calls List
@@ -24,66 +25,47 @@ var (
 	_ cache.ListerWatcherWithContext = (*feed)(nil)
 )
 
-// ListWithContext reads the ranges that are held now, so that HasSynced waits for them.
+// ListWithContext reads what is to be held now, so that HasSynced waits for them.
 func (f *feed) ListWithContext(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
-	if f.cfg.Support != nil {
+	if support := f.sink.cfg.Support; support != nil {
 		select {
-		case <-f.cfg.Support.Tried():
+		case <-support.Tried():
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
 	}
-	list := &internalversion.List{}
-	ranges, _ := f.progress.wanted(true)
-	if ranges.Empty() {
-		return list, nil
-	}
-	var items []runtime.Object
-	var err error
-	began := time.Now()
-	list.ResourceVersion, err = f.source.read(ctx, ranges, func(page []runtime.Object) hashrange.Set {
-		for _, item := range page {
-			obj := item.(metav1.Object)
-			wanted := f.cfg.Place(obj).In(ranges)
-			if wanted {
-				items = append(items, item)
+	// The Reflector has a back-off of its own.
+	f.reads.shareRetry.reset()
+	f.planShare(ctx, true)
+	for len(f.reads.inFlight) > 0 {
+		select {
+		case d := <-f.reads.deliveries:
+			f.deliver(ctx, d)
+			if d.err != nil {
+				return nil, d.err
 			}
-			if d := f.directory; d != nil {
-				r := d.describe(obj)
-				r.away = r.away || !wanted
-				d.put(d.digest(keyOf(obj)), r)
-			}
+		case <-ctx.Done():
+			return nil, ctx.Err()
 		}
-		return ranges
-	})
-	if err != nil {
-		if f.directory != nil {
-			f.directory.reset()
-		}
-		f.progress.setFailure(err, time.Time{})
-		f.cfg.Changed()
-		return nil, err
 	}
-	for _, item := range items {
-		obj := item.(metav1.Object)
-		if p, undecodable := item.(*placeholder); undecodable {
-			f.leaveOut(p, f.cfg.Place(obj))
-			continue
-		}
-		f.ledger.put(keyOf(obj), entry{Place: f.cfg.Place(obj), version: obj.GetResourceVersion()})
-		f.cfg.Inspect(obj)
-		list.Items = append(list.Items, item)
+	f.watcher.position.joinWaiting()
+	objs := f.sink.outlet.first
+	f.sink.outlet.first = nil
+	list := &internalversion.List{ListMeta: metav1.ListMeta{ResourceVersion: f.watcher.position.resume}}
+	for _, key := range slices.SortedFunc(maps.Keys(objs), inKeyOrder) {
+		list.Items = append(list.Items, objs[key])
 	}
-	f.publishUndecodable(ctx)
-	f.position.join(ranges, list.ResourceVersion)
-	f.cached, f.unannounced, f.readTime = ranges, ranges, time.Since(began)
 	return list, nil
+}
+
+func inKeyOrder(a, b types.NamespacedName) int {
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }
 
 // WatchWithContext starts the feed.
 func (f *feed) WatchWithContext(ctx context.Context, _ metav1.ListOptions) (watch.Interface, error) {
-	f.running.Go(func() { f.run(ctx) })
-	return watch.NewProxyWatcher(f.events), nil
+	f.reads.running.Go(func() { f.run(ctx) })
+	return watch.NewProxyWatcher(f.sink.outlet.events), nil
 }
 
 func (f *feed) List(opts metav1.ListOptions) (runtime.Object, error) {

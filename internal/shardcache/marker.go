@@ -9,6 +9,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/knshard/knshard/internal/memory"
+	"github.com/knshard/knshard/internal/readers"
 )
 
 // marker is the object of an event that the feed makes up. As a Deleted event
@@ -20,6 +21,8 @@ type marker struct {
 
 	// tombstone is set for a real deletion that was inferred from a read.
 	tombstone *cache.DeletedFinalStateUnknown
+	// reached is set for a barrier, and is closed when that has passed through the cache.
+	reached chan struct{}
 }
 
 // barrierName is the key of no object: a name cannot hold a percent sign.
@@ -30,17 +33,28 @@ func (m *marker) DeepCopyObject() runtime.Object {
 	return &c
 }
 
-// unmarked hides markers from a handler.
+// markerless is the stock informer, whose handlers hear of no marker.
+type markerless struct {
+	cache.SharedIndexInformer
+}
+
+// AddEventHandlerWithOptions is the one way in which a readers.Informer adds its handlers.
+func (i markerless) AddEventHandlerWithOptions(h cache.ResourceEventHandler, opts cache.HandlerOptions) (cache.ResourceEventHandlerRegistration, error) {
+	return i.SharedIndexInformer.AddEventHandlerWithOptions(unmarked{h.(*readers.Handler)}, opts)
+}
+
 type unmarked struct {
-	cache.ResourceEventHandler
+	*readers.Handler
 }
 
 func (h unmarked) OnDelete(obj any) {
 	switch m, ok := obj.(*marker); {
 	case !ok:
-		h.ResourceEventHandler.OnDelete(obj)
+		h.Handler.OnDelete(obj)
 	case m.tombstone != nil:
-		h.ResourceEventHandler.OnDelete(*m.tombstone)
+		h.Handler.OnDelete(*m.tombstone)
+	default:
+		h.OnEviction(keyOf(m))
 	}
 }
 

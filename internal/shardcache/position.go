@@ -18,6 +18,8 @@ type position struct {
 	ranges hashrange.Set
 	resume string
 	ahead  []lead
+	// waiting were read, and are watched from the next watch on.
+	waiting []lead
 }
 
 type lead struct {
@@ -25,18 +27,70 @@ type lead struct {
 	version string
 }
 
-// join adds ranges that were read at version. The watch must be re-opened.
-func (p *position) join(ranges hashrange.Set, version string) {
-	switch {
-	case p.ranges.Empty():
-		p.resume, p.ahead = version, nil
-	case newer(version, p.resume):
-		p.ahead = append(p.ahead, lead{ranges, version})
-	default:
-		p.ahead = append(p.ahead, lead{p.ranges, p.resume})
-		p.resume = version
+// add takes in that ranges were read at version. It reports whether some wait for a new watch.
+func (p *position) add(ranges hashrange.Set, version string) bool {
+	if watched := ranges.Intersect(p.ranges); !watched.Empty() && newer(version, p.resume) {
+		p.ahead = append(p.ahead, lead{watched, version})
 	}
-	p.ranges = p.ranges.Union(ranges)
+	unwatched := ranges.Minus(p.ranges)
+	if unwatched.Empty() {
+		return false
+	}
+	p.waiting = append(narrowed(p.waiting, hashrange.All().Minus(unwatched)), lead{unwatched, version})
+	return true
+}
+
+// joinWaiting is for when no watch is open.
+func (p *position) joinWaiting() {
+	for _, l := range p.waiting {
+		switch {
+		case p.ranges.Empty():
+			p.resume = l.version
+		case newer(l.version, p.resume):
+			p.ahead = append(p.ahead, l)
+		default:
+			p.ahead = append(p.ahead, lead{p.ranges, p.resume})
+			p.resume = l.version
+		}
+		p.ranges = p.ranges.Union(l.ranges)
+	}
+	p.waiting = nil
+}
+
+// narrow forgets what is outside ranges.
+func (p *position) narrow(ranges hashrange.Set) {
+	p.ranges = p.ranges.Intersect(ranges)
+	p.ahead = narrowed(p.ahead, ranges)
+	p.waiting = narrowed(p.waiting, ranges)
+}
+
+func narrowed(leads []lead, ranges hashrange.Set) (kept []lead) {
+	for _, l := range leads {
+		if left := l.ranges.Intersect(ranges); !left.Empty() {
+			kept = append(kept, lead{left, l.version})
+		}
+	}
+	return kept
+}
+
+// known returns the ranges that are watched, or are about to be.
+func (p *position) known() hashrange.Set {
+	known := slices.Clone(p.ranges)
+	for _, l := range p.waiting {
+		known = append(known, l.ranges...)
+	}
+	return hashrange.NewSet(known...)
+}
+
+// since returns the ranges that reflect version.
+func (p *position) since(version string) hashrange.Set {
+	var current []hashrange.Range
+	for _, l := range slices.Concat([]lead{{p.ranges, p.resume}}, p.ahead, p.waiting) {
+		if reached(l.version, version) {
+			current = append(current, l.ranges...)
+		}
+	}
+	return hashrange.NewSet(current...)
 }
 
 // seen reports whether the cache already reflects version at hash.
@@ -60,7 +114,7 @@ func (p *position) advance(version string) {
 // newest returns the highest version that the cache reflects anywhere.
 func (p *position) newest() string {
 	newest := p.resume
-	for _, l := range p.ahead {
+	for _, l := range slices.Concat(p.ahead, p.waiting) {
 		if newer(l.version, newest) {
 			newest = l.version
 		}
@@ -71,7 +125,7 @@ func (p *position) newest() string {
 // reached reports whether a is known to be b or later.
 func reached(a, b string) bool {
 	order, err := resourceversion.CompareResourceVersion(a, b)
-	return err == nil && order >= 0
+	return a == b && a != "" || err == nil && order >= 0
 }
 
 // older is false of versions that cannot be compared.

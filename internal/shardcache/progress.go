@@ -10,6 +10,7 @@ import (
 
 	"github.com/knshard/knshard/internal/filtering"
 	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/table"
 	"github.com/knshard/knshard/internal/wake"
 )
 
@@ -24,8 +25,10 @@ type Status struct {
 	Synced hashrange.Set
 	// Warm is the part of the warm ranges that is in the cache.
 	Warm hashrange.Set
-	// Bytes estimates the memory that the cache takes.
+	// Bytes estimates the memory that the cache takes, with what is borrowed.
 	Bytes int64
+	// Borrowed is what is cached beyond the share.
+	Borrowed table.Borrowed
 	// FailingSince is when the cache stopped following the server, if an attempt
 	// to catch up has failed since. Otherwise it is zero.
 	FailingSince time.Time
@@ -41,14 +44,11 @@ type Status struct {
 // progress is what passes between the feed and other goroutines: the ranges
 // that it is to read, and how far it has come.
 type progress struct {
-	// always are the ranges that are cached whatever is held.
-	always hashrange.Set
 	// changed tells the feed to plan again; hurry, also to cut its back-off short.
 	changed wake.Signal
 	hurry   atomic.Bool
-	// complete are the ranges in which a missing object is really absent.
-	complete    atomic.Pointer[hashrange.Set]
-	undecodable atomic.Pointer[Undecodable]
+	// impatient is set by a lookup that waits for ranges which lag.
+	impatient atomic.Bool
 
 	mu           sync.Mutex
 	held, warm   hashrange.Set
@@ -56,26 +56,19 @@ type progress struct {
 	read         hashrange.Set // held or warm, and read since
 	doubted      hashrange.Set // held, but their read began before that
 	unasked      hashrange.Set // doubted, and no proof has begun since
-	lost         hashrange.Set // evicted at lostAt, or just before
-	lostAt       time.Time
 	failingSince time.Time
 	err          error
 }
 
-func newProgress(always hashrange.Set) *progress {
-	p := &progress{always: always, changed: wake.New()}
-	p.complete.Store(&always)
-	p.undecodable.Store(&Undecodable{})
-	return p
-}
-
-func (p *progress) hold(held, warm hashrange.Set) {
+// hold leaves it to its caller to raise changed.
+func (p *progress) hold(held, warm hashrange.Set) (changed, lost bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if warm = warm.Minus(held); held.Equal(p.held) && warm.Equal(p.warm) {
-		return
+		return false, false
 	}
 	all, won := held.Union(warm), held.Minus(p.held)
+	lost = !p.held.Union(p.warm).Minus(all).Empty()
 	p.unread, p.read = p.unread.Intersect(all).Union(all.Minus(p.held).Minus(p.warm)), p.read.Intersect(all)
 	early := won.Minus(p.unread)
 	p.doubted, p.unasked = p.doubted.Intersect(held).Union(early), p.unasked.Intersect(held).Union(early)
@@ -84,7 +77,7 @@ func (p *progress) hold(held, warm hashrange.Set) {
 	}
 	p.held, p.warm = held, warm
 	p.forgetError()
-	p.changed.Raise()
+	return true, lost
 }
 
 // beginProof hands over those of ranges that are waiting for a proof.
@@ -124,7 +117,7 @@ func (p *progress) status() Status {
 	defer p.mu.Unlock()
 	s := Status{
 		Synced: p.read.Intersect(p.held).Minus(p.doubted), Warm: p.read.Intersect(p.warm),
-		FailingSince: p.failingSince, Undecodable: *p.undecodable.Load(),
+		FailingSince: p.failingSince,
 	}
 	if !s.Synced.Equal(p.held) || !s.Warm.Equal(p.warm) || !p.failingSince.IsZero() {
 		s.Err = p.err
@@ -132,7 +125,7 @@ func (p *progress) status() Status {
 	return s
 }
 
-// wanted returns the ranges to cache. If a read is about to begin it also
+// wanted returns the ranges that are held or warm. If a read is about to begin it also
 // hands over the ranges that are waiting for one.
 func (p *progress) wanted(beginRead bool) (wanted, unread hashrange.Set) {
 	p.mu.Lock()
@@ -140,43 +133,22 @@ func (p *progress) wanted(beginRead bool) (wanted, unread hashrange.Set) {
 	if beginRead {
 		unread, p.unread = p.unread, nil
 	}
-	return p.held.Union(p.warm).Union(p.always), unread
+	return p.held.Union(p.warm), unread
+}
+
+// heldOf returns the part of ranges that is held.
+func (p *progress) heldOf(ranges hashrange.Set) hashrange.Set {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.held.Intersect(ranges)
 }
 
 // filled records that ranges are in the cache and watched.
 func (p *progress) filled(ranges hashrange.Set) {
-	p.complete.Store(new(p.complete.Load().Union(ranges)))
-
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.read = p.read.Union(ranges.Intersect(p.held.Union(p.warm)).Minus(p.unread))
 	p.forgetError()
-}
-
-// narrow must precede an eviction.
-func (p *progress) narrow(wanted hashrange.Set) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.lost, p.lostAt = p.justLost().Union(p.complete.Load().Minus(wanted)), time.Now()
-	p.complete.Store(new(p.complete.Load().Intersect(wanted)))
-}
-
-// handlerLag is how long after an eviction handlers may be at work on earlier events.
-const handlerLag = 2 * time.Second
-
-func (p *progress) justLost() hashrange.Set {
-	if time.Since(p.lostAt) > handlerLag {
-		return nil
-	}
-	return p.lost
-}
-
-// moving returns the ranges in which a lookup may fail with nobody at fault:
-// those that are held or warm, and those that were a moment ago.
-func (p *progress) moving() (held, justLost hashrange.Set) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.held.Union(p.warm), p.justLost()
 }
 
 // setFailure records the latest error, and Status.FailingSince.

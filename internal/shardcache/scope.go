@@ -38,6 +38,8 @@ func (s scope) request(opts metav1.ListOptions) Request {
 // mode returns the best way of filtering that is open to this informer now.
 func (s *source) mode() filtering.Mode {
 	switch filters, _ := s.filters(); {
+	case s.unfiltered.Load():
+		return filtering.InClient
 	case filters && s.limits.allowsShard():
 		return filtering.ByRange
 	case s.chooser != nil && s.limits.budget() > 0:

@@ -70,6 +70,7 @@ func (f *fixture) refusal(r Request) error {
 	return f.refuse(r)
 }
 
+// newFixture lets cfg's List, if it has one, answer lookups.
 func newFixture(t *testing.T, cfg Config, prepare ...func(*Informer)) *fixture {
 	f := &fixture{t: t, pages: make(chan page)}
 	core, logs := observer.New(zap.WarnLevel)
@@ -77,7 +78,11 @@ func newFixture(t *testing.T, cfg Config, prepare ...func(*Informer)) *fixture {
 	if cfg.Support == nil && cfg.Key.Selectable() {
 		cfg.Support = support(true)
 	}
+	lookUp := cfg.List
 	cfg.List = func(ctx context.Context, r Request) (list runtime.Object, err error) {
+		if r.Lookup && lookUp != nil {
+			return lookUp(ctx, r)
+		}
 		if r.Options.Limit == 1 { // It asks only for the version.
 			f.locked(func() {
 				list, err = &corev1.ConfigMapList{ListMeta: metav1.ListMeta{ResourceVersion: strconv.Itoa(f.version)}}, f.refusal(r)

@@ -7,7 +7,6 @@ import (
 	"context"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
@@ -24,31 +23,21 @@ type Observer interface {
 
 // sink changes the cache, by sending events to the Reflector.
 type sink struct {
-	cfg       *Config
-	events    chan watch.Event
-	informer  cache.SharedInformer
-	ledger    *ledger
-	progress  *progress
+	cfg    *Config
+	outlet *outlet
+	ledger *ledger
+	views  *views
+	// extent is what it has been told to hold.
+	extent    extent
 	observers []Observer
-	hooks     evictionHooks
-	// directory is nil except under the owner key.
+	hooks     *evictionHooks
+	// directory is nil unless the keeper is byName.
 	directory *directory
 	// undecodable has the place, and the read, of each object that was left out.
 	undecodable map[types.NamespacedName]entry
 
-	// reads counts the reads that have begun, and barriers those that were passed.
-	reads, barriers uint32
-	// version goes on markers: the informer reports the last event's as its own.
-	version string
 	// noted is the ledger's size when Changed was last called for that, or its lowest since.
 	noted int64
-}
-
-func (s *sink) send(ctx context.Context, event watch.Event) {
-	select {
-	case s.events <- event:
-	case <-ctx.Done():
-	}
 }
 
 // apply takes in an event for an object in a wanted range.
@@ -68,21 +57,21 @@ func (s *sink) apply(ctx context.Context, event watch.Event, obj metav1.Object, 
 		s.inferDeletion(ctx, key)
 		cached = false
 	}
-	s.version = version
+	s.outlet.version = version
 	switch {
 	case event.Type != watch.Deleted:
-		s.ledger.put(key, entry{Place: place, version: version, read: s.reads, barriers: s.barriers})
+		s.ledger.put(key, entry{Place: place, version: version, barriers: s.outlet.barriers})
 		s.cfg.Inspect(obj)
 		if !cached {
 			for _, o := range s.observers {
 				o.Added(key)
 			}
 		}
-		s.send(ctx, event)
+		s.outlet.send(ctx, event)
 		s.noteGrowth()
 	case cached:
 		s.forget(key)
-		s.send(ctx, event)
+		s.outlet.send(ctx, event)
 	}
 	if e, was := s.undecodable[key]; was && s.sameObject(e, place) {
 		s.dropUndecodable(ctx, key)
@@ -104,42 +93,32 @@ func (s *sink) sameObject(e entry, place hashrange.Place) bool {
 	return s.cfg.Key != hashrange.UID || e.Place == place
 }
 
-// fill takes in the objects of a page that are still in ranges.
-func (s *sink) fill(ctx context.Context, page []runtime.Object, ranges hashrange.Set) {
-	for _, item := range page {
-		obj := item.(metav1.Object)
-		hash := s.cfg.Key.Hash(obj)
-		if !ranges.Has(hash) {
-			continue
-		}
-		if p, undecodable := item.(*placeholder); undecodable {
-			s.leaveOut(p, hashrange.At(hash))
-			continue
-		}
-		key := keyOf(obj)
-		switch e, cached := s.ledger.get(key); {
-		case !cached:
-		case e.Hash != hash && ranges.Has(e.Hash):
-			// This read speaks for both objects, even if the versions went backwards.
-			s.inferDeletion(ctx, key)
-		case e.version != "" && e.version == obj.GetResourceVersion():
-			e.read = s.reads
-			s.ledger.put(key, e)
-			continue
-		}
-		s.apply(ctx, watch.Event{Type: watch.Added, Object: item}, obj, hashrange.At(hash))
+// found notes that a read has found the object at place.
+func (s *sink) found(key types.NamespacedName, place hashrange.Place, read uint32) {
+	s.ledger.found(key, place, read)
+	if e, leftOut := s.undecodable[key]; leftOut && e.Place == place {
+		e.read = read
+		s.undecodable[key] = e
 	}
-	s.publishUndecodable(ctx)
 }
 
-// sweep deletes the objects in ranges that the latest read did not find.
-func (s *sink) sweep(ctx context.Context, ranges hashrange.Set) {
-	missing := func(e entry) bool { return e.read != s.reads && ranges.Has(e.Hash) }
-	for _, key := range s.ledger.keys(missing) {
+// each visits the objects that are cached, and those that were left out.
+func (s *sink) each(visit func(types.NamespacedName, entry)) {
+	for key, e := range s.undecodable {
+		visit(key, e)
+	}
+	s.ledger.keys(func(key types.NamespacedName, e entry) bool {
+		visit(key, e)
+		return false
+	})
+}
+
+// sweep deletes the objects that a read has shown to be gone.
+func (s *sink) sweep(ctx context.Context, gone func(types.NamespacedName, entry) bool) {
+	for _, key := range s.ledger.keys(gone) {
 		s.inferDeletion(ctx, key)
 	}
-	s.forgetUndecodable(missing)
-	s.publishUndecodable(ctx)
+	s.forgetUndecodable(ctx, gone)
 }
 
 // inferDeletion reports a real deletion whose event was missed, with a
@@ -147,16 +126,16 @@ func (s *sink) sweep(ctx context.Context, ranges hashrange.Set) {
 func (s *sink) inferDeletion(ctx context.Context, key types.NamespacedName) {
 	// The tombstone holds the last state. One barrier brings the cache up to
 	// date for every entry that is older than it.
-	if e, _ := s.ledger.get(key); e.barriers == s.barriers {
+	if e, _ := s.ledger.get(key); e.barriers == s.outlet.barriers {
 		s.barrier(ctx)
 	}
-	m := s.marker(key)
+	m := s.outlet.marker(key)
 	storeKey := cache.NamespacedNameAsObjectName(key).String()
-	if last, exists, _ := s.informer.GetStore().GetByKey(storeKey); exists {
+	if last, exists, _ := s.outlet.informer.GetStore().GetByKey(storeKey); exists {
 		m.tombstone = &cache.DeletedFinalStateUnknown{Key: storeKey, Obj: last}
 	}
 	s.forget(key)
-	s.send(ctx, watch.Event{Type: watch.Deleted, Object: m})
+	s.outlet.send(ctx, watch.Event{Type: watch.Deleted, Object: m})
 }
 
 func (s *sink) forget(key types.NamespacedName) {
@@ -166,15 +145,21 @@ func (s *sink) forget(key types.NamespacedName) {
 	}
 }
 
-// evict removes the objects that only the lost ranges had a use for, and tells no handler.
-func (s *sink) evict(ctx context.Context, lost, kept hashrange.Set) {
-	evicted, disowned := s.ledger.keep(kept, lost)
+// hold evicts what the cache has no more use for, and tells no handler.
+func (s *sink) hold(ctx context.Context, h extent, ls *loans) {
+	s.extent = h
+	wanted := func(key types.NamespacedName, place hashrange.Place) bool {
+		return place.In(h.cached) || h.byName && ls.hasName(key)
+	}
+	evicted, disowned := s.ledger.keep(h.share, wanted)
 	for _, key := range evicted {
 		s.withdraw(ctx, key)
 	}
-	s.hooks.call(append(evicted, disowned...), s.progress.changed)
-	s.forgetUndecodable(func(e entry) bool { return !e.In(kept) })
-	s.publishUndecodable(ctx)
+	// Whoever keeps the type whole still has a use for each key's state.
+	if s.views.Load().whole == 0 {
+		s.hooks.call(append(evicted, disowned...))
+	}
+	s.forgetUndecodable(ctx, func(key types.NamespacedName, e entry) bool { return !wanted(key, e.Place) })
 }
 
 // withdraw takes an object that still exists out of the cache.
@@ -182,34 +167,11 @@ func (s *sink) withdraw(ctx context.Context, key types.NamespacedName) {
 	if s.directory != nil {
 		s.directory.sendAway(key)
 	}
-	s.send(ctx, watch.Event{Type: watch.Deleted, Object: s.marker(key)})
+	s.outlet.send(ctx, watch.Event{Type: watch.Deleted, Object: s.outlet.marker(key)})
 }
 
 // barrier waits until the cache shows every event sent, unless ctx ends first.
-// It costs a pass over the cache, which a new handler is told of.
 func (s *sink) barrier(ctx context.Context) bool {
-	m, reached := s.marker(types.NamespacedName{Name: barrierName}), make(chan struct{})
-	// A handler that stayed would wake two goroutines for every event.
-	handler, err := s.informer.AddEventHandlerWithResyncPeriod(cache.ResourceEventHandlerFuncs{DeleteFunc: func(obj any) {
-		if heard, _ := obj.(*marker); heard == m {
-			close(reached)
-		}
-	}}, 0)
-	if err != nil {
-		return false // The informer has stopped.
-	}
-	defer func() { _ = s.informer.RemoveEventHandler(handler) }()
-
-	s.send(ctx, watch.Event{Type: watch.Deleted, Object: m})
-	select {
-	case <-reached:
-		s.barriers++
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
-func (s *sink) marker(key types.NamespacedName) *marker {
-	return &marker{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name, ResourceVersion: s.version}}
+	// Readers wait for the barriers of loans.
+	return s.outlet.barrier(ctx, s.extent.borrows)
 }

@@ -15,12 +15,14 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/knshard/knshard/internal/exclusion"
 	"github.com/knshard/knshard/internal/hashrange"
 	"github.com/knshard/knshard/internal/paging"
+	"github.com/knshard/knshard/internal/readers"
 	"github.com/knshard/knshard/internal/wake"
 )
 
@@ -35,6 +37,8 @@ type Request struct {
 	// not in Options, because the factory's tweak function puts it there.
 	ShardSelector string
 	Options       metav1.ListOptions
+	// Lookup is set if a reader waits for it. Those have a rate limit of their own, so that they hold up no move.
+	Lookup bool
 }
 
 // source makes the requests, and filters what comes back.
@@ -47,6 +51,10 @@ type source struct {
 	dropped atomic.Int64
 	// unpaged is set from when a continue token expires until a read has ended.
 	unpaged atomic.Bool
+	// unfiltered is set while a directory is kept, which needs every name.
+	unfiltered atomic.Bool
+	// pages counts those that have arrived.
+	pages atomic.Uint64
 }
 
 // newSource raises changed when requests are to be narrowed in another way.
@@ -59,9 +67,10 @@ func newSource(cfg *Config, changed wake.Signal) *source {
 }
 
 // read lists ranges consistently, and returns the list's version. It holds one
-// page of unwanted objects at a time. deliver returns the ranges that are still wanted.
-func (s *source) read(ctx context.Context, ranges hashrange.Set, deliver func([]runtime.Object) hashrange.Set) (string, error) {
-	if names := s.wantNames(); names != nil && s.method(ranges).excludes {
+// page of unwanted objects at a time. deliver returns the ranges that are still
+// wanted. If base has a namespace, the ranges are that alone.
+func (s *source) read(ctx context.Context, ranges hashrange.Set, base Request, deliver func([]runtime.Object) hashrange.Set) (string, error) {
+	if names := s.wantNames(); names != nil && base.Namespace == "" && s.method(ranges).excludes {
 		select {
 		case <-names:
 		case <-ctx.Done():
@@ -71,8 +80,13 @@ func (s *source) read(ctx context.Context, ranges hashrange.Set, deliver func([]
 	var sent scope
 	pager := paging.Pager{MaxPage: maxPage, MaxBytes: s.cfg.PageBytes, Unpaged: s.unpaged.Load(), List: func(request context.Context, opts metav1.ListOptions) (runtime.Object, error) {
 		for {
-			sent = s.scope(listing, ranges)
-			page, err := s.list(request, sent.request(opts))
+			sent = scope{method: method{namespace: base.Namespace}}
+			if base.Namespace == "" {
+				sent = s.scope(listing, ranges)
+			}
+			r := sent.request(opts)
+			r.Lookup = base.Lookup
+			page, err := s.list(request, r)
 			if err == nil {
 				s.acquit(listing)
 			}
@@ -92,7 +106,7 @@ func (s *source) read(ctx context.Context, ranges hashrange.Set, deliver func([]
 				return err
 			case s.cfg.Place(m).In(ranges):
 				kept, wanted = append(kept, obj), wanted+1
-			case s.cfg.Key == hashrange.Owner: // The directory needs every name.
+			case s.unfiltered.Load():
 				kept = append(kept, obj)
 				s.dropped.Add(1)
 			default:
@@ -123,9 +137,35 @@ func (s *source) read(ctx context.Context, ranges hashrange.Set, deliver func([]
 	return version, nil
 }
 
+// lookUp returns the objects in one namespace, or the one of that name. That is a
+// list too: so the server applies the informer's label selector, and the role needs no further verb.
+func (s *source) lookUp(ctx context.Context, in readers.Scope) (objs []runtime.Object, err error) {
+	pager := paging.Pager{List: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+		if in.Name != "" {
+			opts.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, in.Name).String()
+		}
+		return s.list(ctx, Request{Namespace: in.Namespace, Options: opts, Lookup: true})
+	}}
+	_, err = pager.Each(ctx, func(page runtime.Object) (int, error) {
+		return meta.LenList(page), meta.EachListItem(page, func(item runtime.Object) error {
+			if m := item.(metav1.Object); m.GetNamespace() == in.Namespace && (in.Name == "" || m.GetName() == in.Name) {
+				objs = append(objs, item)
+			}
+			return nil
+		})
+	})
+	if err != nil {
+		return nil, fmt.Errorf("listing %s: %w", s.cfg.Name, err)
+	}
+	return objs, nil
+}
+
 // list gets one page. One that arrives but cannot be decoded is read again item by item.
 func (s *source) list(ctx context.Context, r Request) (runtime.Object, error) {
 	page, err := s.cfg.List(ctx, r)
+	if err == nil {
+		s.pages.Add(1)
+	}
 	if !unreadable(err) || s.cfg.Lenient == nil {
 		return page, err
 	}

@@ -96,10 +96,9 @@ func (s *sink) leaveOut(p *placeholder, place hashrange.Place) {
 		s.cfg.Log().Errorw("An object cannot be decoded. Keys that share its hash wait until it is mended or deleted: under the namespace key, its whole namespace",
 			"resource", s.cfg.Name, "key", cache.NamespacedNameAsObjectName(key).String(), zap.Error(p.err))
 	}
-	s.undecodable[key] = entry{Place: place, read: s.reads}
+	s.undecodable[key] = entry{Place: place, read: s.undecodable[key].read}
 	if e, cached := s.ledger.get(key); cached && s.sameObject(e, place) {
 		e.Place = place
-		e.read = s.reads
 		s.ledger.put(key, e)
 	}
 }
@@ -107,7 +106,8 @@ func (s *sink) leaveOut(p *placeholder, place hashrange.Place) {
 // applyUndecodable is apply for an event whose object could not be decoded.
 func (s *sink) applyUndecodable(ctx context.Context, deleted bool, p *placeholder, place hashrange.Place) {
 	key := keyOf(p)
-	if s.version = p.ResourceVersion; !deleted {
+	s.outlet.version = p.ResourceVersion
+	if !deleted {
 		s.leaveOut(p, place)
 	} else {
 		if e, cached := s.ledger.get(key); cached && s.sameObject(e, place) {
@@ -126,15 +126,16 @@ func (s *sink) dropUndecodable(ctx context.Context, key types.NamespacedName) {
 	}
 }
 
-// forgetUndecodable drops the records that match.
-func (s *sink) forgetUndecodable(match func(entry) bool) {
-	maps.DeleteFunc(s.undecodable, func(_ types.NamespacedName, e entry) bool { return match(e) })
+// forgetUndecodable drops the records that match, and publishes that.
+func (s *sink) forgetUndecodable(ctx context.Context, match func(types.NamespacedName, entry) bool) {
+	maps.DeleteFunc(s.undecodable, match)
+	s.publishUndecodable(ctx)
 }
 
 // publishUndecodable brings the Status up to date. A record goes only once the
 // cache shows the event that ended it.
 func (s *sink) publishUndecodable(ctx context.Context) {
-	old := s.progress.undecodable.Load()
+	old := s.views.Load().undecodable
 	if len(old.Keys)+len(s.undecodable) == 0 {
 		return
 	}
@@ -151,6 +152,6 @@ func (s *sink) publishUndecodable(ctx context.Context) {
 	if slices.ContainsFunc(old.Keys, func(key string) bool { return !now.has(key) }) && !s.barrier(ctx) {
 		return
 	}
-	s.progress.undecodable.Store(&now)
+	s.views.update(func(v *view) { v.undecodable = now })
 	s.cfg.Changed()
 }

@@ -4,6 +4,7 @@
 package table
 
 import (
+	"cmp"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -63,6 +64,8 @@ type Report struct {
 	Kinds ownership.Kinds `json:"kinds,omitempty"`
 	// Whole names the informers that it does not divide.
 	Whole []string `json:"whole,omitempty"`
+	// Borrowed is what it caches beyond its share, because something has read it.
+	Borrowed []Borrowed `json:"borrowed,omitempty"`
 	// Period is the time between its renewals. StockPeriod is a stock replica's, if that is longer.
 	Period      Millis `json:"period,omitempty"`
 	StockPeriod Millis `json:"stockPeriod,omitempty"`
@@ -92,6 +95,20 @@ type Report struct {
 	Fallback bool `json:"fallback,omitempty"`
 	// Filtering is the worst of its caches' modes. The first release leaves it out.
 	Filtering filtering.Mode `json:"filtering,omitempty"`
+}
+
+// Borrowed is what a replica caches of one resource beyond its share.
+type Borrowed struct {
+	Resource string `json:"resource"`
+	// Whole is set if that is all of the resource.
+	Whole   bool  `json:"whole,omitempty"`
+	Objects int   `json:"objects,omitempty"`
+	Bytes   int64 `json:"bytes,omitempty"`
+}
+
+// Plus returns the sum for two informers of one resource.
+func (b Borrowed) Plus(other Borrowed) Borrowed {
+	return Borrowed{cmp.Or(b.Resource, other.Resource), b.Whole || other.Whole, b.Objects + other.Objects, b.Bytes + other.Bytes}
 }
 
 // Span is a range with both ends inside it.

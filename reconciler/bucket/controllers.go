@@ -15,7 +15,11 @@ import (
 //
 // In lease mode, a reconcile's context is cancelled if its key is taken away.
 // In fixed mode keys are only checked, and held back while a cache is stale.
-// With sharding off nothing is added. A webhook keeps serving on every replica.
+// With sharding off nothing is added.
+//
+// Whatever a reconcile reads is answered as under stock, and later changes to it
+// reach the replica. A webhook's reconciler, and one that has ObserveKind, run on
+// every replica for every key, and lead for the keys that the replica owns.
 func Controllers(ctors ...injection.ControllerConstructor) []injection.ControllerConstructor {
 	wrapped := make([]injection.ControllerConstructor, len(ctors))
 	for i, ctor := range ctors {

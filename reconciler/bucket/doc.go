@@ -13,6 +13,9 @@
 // number of replicas and the load. At most one replica starts reconciles of a
 // key at a time, and only once every sharded cache has read the key's range.
 //
+// What a reconcile or a webhook reads outside the share is answered as under
+// stock, and the replica then watches that too.
+//
 // Shares are made of whole namespaces, unless ByOwner or ByUID divides them.
 // Under ByUID it is objects that have one owner, and not names: a name that is
 // deleted and re-created can be reconciled by two replicas at once.

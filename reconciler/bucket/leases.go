@@ -35,7 +35,7 @@ type options struct {
 // A key belongs to the replica that has the hash of its namespace and name. That
 // replica caches the key's object, and the objects of these types that it
 // controls, by their ownerReferences. A lister's List returns that share. Its Get
-// answers NotFound only for what does not exist; see sharding.IsNotHeld.
+// answers as under stock, and the replica then watches that name too.
 //
 // Memory and work are divided, and traffic is not: every replica receives every event.
 func ByOwner(objs ...runtime.Object) Option {

@@ -55,6 +55,8 @@ type bed struct {
 	namespaces, keys []string
 	// payload is the size of the Widgets that grow adds, less some 500 bytes.
 	payload int
+	// peer, if set, is the key that they refer to.
+	peer string
 	// empty has each variant's figures with no Widget.
 	empty   map[string]footprint
 	started int
@@ -111,6 +113,7 @@ func (bed *bed) measureEmpty(variants ...string) {
 // grow adds Widgets until there are that many.
 func (bed *bed) grow(objects int) {
 	spec, had := rig.Sized(bed.payload), len(bed.keys)
+	spec.Peer = bed.peer
 	bed.CreateNamespaces(bed.namespaces...)
 	for i := had; i < objects; i++ {
 		bed.keys = append(bed.keys, fmt.Sprintf("%s/w%d", bed.namespaces[i%len(bed.namespaces)], i))

@@ -127,9 +127,9 @@ func TestShardedDucks(t *testing.T) {
 		rig.Eventually(t, "the Sinks are divided as the Widgets are, and the giver has forgotten those keys", func() error {
 			var errs []error
 			for _, r := range []*duckReplica{a, b} {
-				_, lister, err := addressable.Get(r.ctx).Get(r.ctx, sinks)
+				informer, _, err := addressable.Get(r.ctx).Get(r.ctx, sinks)
 				rig.Check(t, err)
-				all, _ := lister.List(labels.Everything())
+				all := informer.GetStore().List()
 				errs = append(errs, equal(len(all), 10))
 				for _, obj := range all {
 					errs = append(errs, equal(r.ownsWidget(obj.(*duckv1.AddressableType).Namespace, "w0"), true))

@@ -192,10 +192,10 @@ var incidents = map[string]incident{
 	"A selector is refused": {cause: during(func(w http.ResponseWriter, req *http.Request) bool {
 		return req.URL.Query().Has("shardSelector") && rig.LimitURL(0)(w, req)
 	})},
-	"A request that reads through": {replicas: 2, args: []string{"--read-through"}, cause: func(s *scene) {
+	"A read outside the share fails": {replicas: 2, cause: func(s *scene) {
 		var refused atomic.Int32
 		s.proxy.Switch(func(w http.ResponseWriter, req *http.Request) bool {
-			return strings.Contains(req.URL.Query().Get("fieldSelector"), "metadata.name=w") && refused.Add(1) > 0 && rig.Refuse(w, errNotToday)
+			return strings.Contains(req.URL.Path, "/namespaces/tenant-") && rig.IsList(req, "widgets") && refused.Add(1) > 0 && rig.Refuse(w, errNotToday)
 		})
 		rig.Check(s.T, s.PatchWidget(s.keysOf(s.victim)[0], fmt.Sprintf(`{"spec":{"peer":%q}}`, s.keysOf(s.Replicas[1])[0])))
 		rig.Eventually(s.T, "lookups have failed", func() error { return positive(int(refused.Load()) - 30) })

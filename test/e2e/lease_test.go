@@ -147,7 +147,7 @@ func TestLookupInAnotherShardIsNotNotFound(t *testing.T) {
 	for i, tc := range []struct {
 		peer string
 		want journal.Event
-	}{{mine[0], journal.PeerFound}, {system, journal.PeerFound}, {mine[0] + "-absent", journal.PeerGone}, {theirs[0], journal.PeerAway}} {
+	}{{mine[0], journal.PeerFound}, {system, journal.PeerFound}, {mine[0] + "-absent", journal.PeerGone}, {theirs[0], journal.PeerFound}} {
 		rig.Check(t, s.PatchWidget(mine[i], fmt.Sprintf(`{"spec":{"peer":%q}}`, tc.peer)))
 		rig.Eventually(t, "looking up "+tc.peer+" gives "+string(tc.want), func() error { return positive(rig.Count(tc.want, s.victim)[mine[i]]) })
 	}

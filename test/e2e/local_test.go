@@ -18,6 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
 	filteredfactory "knative.dev/pkg/client/injection/kube/informers/factory/filtered"
 	"knative.dev/pkg/configmap"
 	"knative.dev/pkg/controller"
@@ -42,7 +43,7 @@ func init() {
 
 // local is a replica inside this process, so that a test can call its listers.
 type local struct {
-	t    *testing.T
+	t    testing.TB
 	ctx  context.Context
 	logs *observer.ObservedLogs
 	// leave is its SIGTERM.
@@ -50,7 +51,7 @@ type local struct {
 }
 
 // startLocal does what sharedmain does. decorate sets the mode.
-func startLocal(t *testing.T, cfg *rest.Config, decorate func(context.Context) context.Context, ctors ...injection.ControllerConstructor) *local {
+func startLocal(t testing.TB, cfg *rest.Config, decorate func(context.Context) context.Context, ctors ...injection.ControllerConstructor) *local {
 	t.Helper()
 	core, logs := observer.New(zap.InfoLevel)
 	logger := zap.New(core, zap.WithFatalHook(zapcore.WriteThenPanic)).Sugar()
@@ -79,19 +80,29 @@ func (r *reconcileFunc) Reconcile(ctx context.Context, key string) error {
 
 // widgetController is a wrapped controller of Widgets. prepare is its constructor, and returns its reconciler.
 func widgetController(prepare func(context.Context) func(ctx context.Context, key string) error) injection.ControllerConstructor {
+	return controllerOfWidgets(func(ctx context.Context, _ *controller.Impl) func(context.Context, string) error { return prepare(ctx) })
+}
+
+// controllerOfWidgets is widgetController for a constructor that needs its controller.
+func controllerOfWidgets(prepare func(context.Context, *controller.Impl) func(ctx context.Context, key string) error) injection.ControllerConstructor {
 	return bucket.Controllers(bucket.For(&samplev1.Widget{}, func(ctx context.Context, _ configmap.Watcher) *controller.Impl {
-		widgets, r := widgetinformer.Get(ctx).Informer(), &reconcileFunc{reconcile: prepare(ctx)}
-		r.PromoteFunc = func(b reconciler.Bucket, enqueue func(reconciler.Bucket, types.NamespacedName)) error {
-			for _, obj := range widgets.GetStore().List() {
-				w := obj.(metav1.Object)
-				enqueue(b, types.NamespacedName{Namespace: w.GetNamespace(), Name: w.GetName()})
-			}
-			return nil
-		}
+		widgets, r := widgetinformer.Get(ctx).Informer(), &reconcileFunc{}
+		r.PromoteFunc = promoteAll(widgets)
 		impl := controller.NewContext(ctx, r, controller.ControllerOptions{WorkQueueName: "widgets", Logger: logging.FromContext(ctx), Concurrency: 4})
+		r.reconcile = prepare(ctx, impl)
 		_, _ = widgets.AddEventHandler(controller.HandleAll(impl.Enqueue))
 		return impl
 	}))[0]
+}
+
+// promoteAll lists as a generated reconciler's lister does.
+func promoteAll(informer cache.SharedIndexInformer) func(reconciler.Bucket, func(reconciler.Bucket, types.NamespacedName)) error {
+	return func(b reconciler.Bucket, enqueue func(reconciler.Bucket, types.NamespacedName)) error {
+		for _, obj := range informer.GetIndexer().List() {
+			enqueue(b, cache.MetaObjectToName(obj.(metav1.Object)).AsNamespacedName())
+		}
+		return nil
+	}
 }
 
 func doNothing(context.Context) func(context.Context, string) error {

@@ -16,17 +16,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	configmapinformer "knative.dev/pkg/client/injection/kube/informers/core/v1/configmap/filtered"
-	"knative.dev/pkg/configmap"
-	"knative.dev/pkg/controller"
-	"knative.dev/pkg/logging"
 
 	"github.com/knshard/knshard/injection/sharding"
 	"github.com/knshard/knshard/internal/hashrange"
 	"github.com/knshard/knshard/reconciler/bucket"
 	"github.com/knshard/knshard/test/internal/rig"
-	fleetv1alpha1 "github.com/knshard/knshard/test/sample/apis/fleet/v1alpha1"
 	samplev1 "github.com/knshard/knshard/test/sample/apis/sample/v1"
-	"github.com/knshard/knshard/test/sample/client/injection/informers/fleet/v1alpha1/chassis"
 	widgetinformer "github.com/knshard/knshard/test/sample/client/injection/informers/sample/v1/widget"
 	"github.com/knshard/knshard/test/sample/journal"
 	"github.com/knshard/knshard/test/sample/stats"
@@ -86,11 +81,12 @@ func TestReadThrough(t *testing.T) {
 			t.Errorf("Get(): %v, want the cause, and not NotFound", err)
 		}
 	}
+	createChildren(c, []string{"theirs/third"})
 	rig.Check(t, c.TouchWidget("mine/w0"))
-	r.wantOneLine("incomplete answer", "configmaps", "theirs", "it is down")
-	rig.Eventually(t, "a reconcile gets an empty List", func() error { return equal(listed.Load(), 0) })
+	r.wantOneLine("its caller waits", "configmaps", "theirs", "it is down")
+	rig.Check(t, equal(listed.Load(), 2))
 	proxy.Switch(nil)
-	rig.Eventually(t, "that reconcile is retried", func() error { return equal(listed.Load(), 2) })
+	rig.Eventually(t, "that List ends with all the objects", func() error { return equal(listed.Load(), 3) })
 }
 
 // In fixed mode a controller need not be wrapped, and a whole type's events enqueue the keys of all shards.
@@ -127,7 +123,7 @@ func TestMistakesAreLoud(t *testing.T) {
 	}
 	lines := r.lines("outside this replica's share")
 	for i, texts := range [][]string{{"widgets.sample", "Get of theirs/w0"}, {"configmaps", "List in the namespace theirs"}} {
-		for _, text := range append(texts, "error", "e2e.TestMistakesAreLoud", "lookup_test.go", "WithReadThrough", "WithFullCache") {
+		for _, text := range append(texts, "error", "e2e.TestMistakesAreLoud", "lookup_test.go", "bucket.Controllers") {
 			if len(lines) != 2 || !strings.Contains(lines[i], text) {
 				t.Errorf("want a line for each type, the %d. with %q; got %q", i+1, text, lines)
 			}
@@ -139,21 +135,12 @@ func TestMistakesAreLoud(t *testing.T) {
 		t.Errorf("strict mode ended without naming the caller")
 	}
 
-	leased := func(ctx context.Context) context.Context { return bucket.WithLeases(ctx, "scopes") }
-	ofChassis := func(ctx context.Context, _ configmap.Watcher) *controller.Impl {
-		impl := controller.NewContext(ctx, &reconcileFunc{reconcile: doNothing(ctx)}, controller.ControllerOptions{WorkQueueName: "chassis", Logger: logging.FromContext(ctx)})
-		_, _ = chassis.Get(ctx).Informer().AddEventHandler(controller.HandleAll(impl.Enqueue))
-		return impl
+	strict = c.Replica("strict-and-wrapped", "--selector="+onlyMine, "--strict-reads", "--wrap", "--component=wrapped")
+	if log := func() string { strict.Wait(); return strict.Log() }(); !strings.Contains(log, "(the namespace theirs)") || !strings.Contains(log, "lookUpPeer") {
+		t.Errorf("strict mode ended without naming the read that would borrow")
 	}
-	// A controller that names its type is warned before it has a key.
-	r = startLocal(t, c.Config, leased, bucket.Controllers(bucket.For(&fleetv1alpha1.Chassis{}, ofChassis))...)
-	r.wantOneLine("cluster-scoped keys", "controller:chassis")
-	r.leave()
 
-	_, err := c.Sample.FleetOpsV1alpha1().Chassises().Create(t.Context(), &fleetv1alpha1.Chassis{ObjectMeta: metav1.ObjectMeta{Name: "x"}}, metav1.CreateOptions{})
-	rig.Check(t, err)
-	r = startLocal(t, c.Config, leased, widgetController(doNothing), bucket.Controllers(ofChassis)[0])
-	r.wantOneLine("cluster-scoped keys", "warn", "controller:chassis", "configmaps widgets.sample")
+	r = startLocal(t, c.Config, func(ctx context.Context) context.Context { return bucket.WithLeases(ctx, "scopes") }, widgetController(doNothing))
 	r.wantOneLine("Sharding informers", "sharded:[configmaps widgets.sample.knshard.github.io]", "whole:[all ducks that sharding.WithShardedDucks does not name chassis.fleet.knshard.github.io]")
 	r.leave()
 

@@ -72,7 +72,7 @@ func TestMetrics(t *testing.T) {
 		}
 	}
 	waitForMetrics(t, a, "it has given half away", is(20, "objects"), is(2, "handovers_total"), is(1, "drain_duration_seconds_count"),
-		rose("objects_dropped_total"), rose("lookups_not_held_total"), rose("busy_workers"))
+		rose("objects_dropped_total"), rose("borrowed_objects"), rose("borrowed_bytes"), is(0, "borrowed_whole"), is(0, "lookups_not_held_total"), rose("busy_workers"))
 	c.DeleteLeases()
 	got := waitForMetrics(t, a, "it has lost its Lease", is(1, "fencings_total"), is(0, "rows"), is(1, "rows_unowned"), is(1, "rows_waiting", "cause", "table-lost"))
 	c.RestartServer(rig.GateOff, func() { waitForMetrics(t, a, "renewals fail", rose("renewal_failures_total"), is(1, "cut_off")) })

@@ -7,7 +7,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -158,49 +157,43 @@ func TestChildrenFollowTheirOwner(t *testing.T) {
 		}
 		rig.Check(t, err)
 	}
-	get := func(r *local) error {
-		return answer(configmapinformer.Get(r.ctx, widget.ChildLabel).Lister().ConfigMaps("ci").Get(child))
-	}
-	exists := false
-	want := func(what string, fromA, fromB error) {
+	// A Get would borrow the child.
+	want := func(what string, holders ...*local) {
 		t.Helper()
-		rig.Eventually(t, what, func() error {
-			gotA, gotB := get(a), get(b)
-			if exists && errors.Is(errors.Join(gotA, gotB), errNotFound) {
-				t.Fatalf("%s: NotFound for an object that exists", what)
+		rig.Eventually(t, what, func() (err error) {
+			for _, r := range []*local{a, b} {
+				cached := configmapinformer.Get(r.ctx, widget.ChildLabel).Informer().GetStore().ListKeys()
+				err = errors.Join(err, equal(slices.Contains(cached, "ci/"+child), slices.Contains(holders, r)))
 			}
-			return equal(fmt.Sprint(gotA, gotB), fmt.Sprint(fromA, fromB))
+			return err
 		})
 	}
 	ofWidget := func(name string) []metav1.OwnerReference {
 		return controlledBy(samplev1.SchemeGroupVersion.String(), "Widget", name)
 	}
 
-	want("an absent child is NotFound everywhere", errNotFound, errNotFound)
 	own(ofWidget(onA))
-	want("a child that arrives first waits at its owner's name", nil, errNotHeld)
-	exists = true
+	want("a child that arrives first waits at its owner's name", a)
 	for range 2 {
 		rig.Check(t, c.CreateWidget("ci/"+onA, samplev1.WidgetSpec{}))
 		rig.Check(t, c.PatchWidget("ci/"+onA, `{"metadata":{"finalizers":null}}`))
 		rig.Check(t, c.DeleteWidget("ci/"+onA))
 	}
-	want("it stays while the owner is deleted and re-created", nil, errNotHeld)
+	want("it stays while the owner is deleted and re-created", a)
 	own(nil)
-	want("once released, it goes by its own name", errNotHeld, nil)
+	want("once released, it goes by its own name", b)
 	own(ofWidget(onA))
-	want("an orphan follows the owner that adopts it", nil, errNotHeld)
+	want("an orphan follows the owner that adopts it", a)
 	own(controlledBy("apps/v1", "Deployment", onA))
-	want("an owner of a type that is not named is not followed", errNotHeld, nil)
+	want("an owner of a type that is not named is not followed", b)
 	own(ofWidget(onA))
-	want("it is adopted again", nil, errNotHeld)
+	want("it is adopted again", a)
 	own(ofWidget(onB))
-	want("it passes from one owner to another", errNotHeld, nil)
+	want("it passes from one owner to another", b)
 	if n := deletions.Load(); n > 0 {
 		t.Errorf("%d moves were taken for deletions", n)
 	}
-	exists = false
 	rig.Check(t, children.Delete(t.Context(), child, metav1.DeleteOptions{}))
-	want("a deleted child is NotFound everywhere", errNotFound, errNotFound)
+	want("a deleted child is nowhere")
 	rig.Eventually(t, "its owner's replica hears of it", func() error { return equal(deletions.Load(), 1) })
 }

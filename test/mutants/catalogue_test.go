@@ -24,8 +24,11 @@ const (
 	scope      = "internal/shardcache/scope.go"
 	blame      = "internal/shardcache/blame.go"
 	sink       = "internal/shardcache/sink.go"
-	owners     = "internal/shardcache/owners.go"
-	indexer    = "internal/shardcache/indexer.go"
+	keeper     = "internal/shardcache/keeper.go"
+	byName     = "internal/shardcache/byname.go"
+	lookups    = "internal/shardcache/lookups.go"
+	borrower   = "internal/shardcache/borrower.go"
+	observer   = "internal/adapter/controllers/observer.go"
 
 	// These are packages with tests.
 	simulation = "internal/engine"
@@ -88,16 +91,16 @@ var (
 	noDrain          = []edit{{"internal/coordinator/drain.go", "len(busy) > 0 {", "len(busy) < 0 {"}, {handover, "a.Cache = a.Cache.Minus(o.ranges)", ""}}
 	admitBeforeSync  = []edit{{core, "a.Admit.Intersect(health.Synced)", "a.Admit"}}
 	noWaitAfterStock = []edit{{"internal/coordinator/guard.go", "if g.existed && !drainedAndReleased(g.lease) {", "if false {"}}
-	evictionsHeard   = []edit{{"internal/shardcache/marker.go", "case m.tombstone != nil:", "case m.tombstone == nil && m.Name != barrierName:\nh.ResourceEventHandler.OnDelete(m)\ncase m.tombstone != nil:"}}
-	noDropMarks      = []edit{{feed, " && !f.position.seen(hash, version)", ""}}
+	evictionsHeard   = []edit{{"internal/shardcache/marker.go", "case m.tombstone != nil:", "case m.tombstone == nil && m.Name != barrierName:\nh.Handler.OnDelete(m)\ncase m.tombstone != nil:"}}
+	noDropMarks      = []edit{{"internal/shardcache/intake.go", "case !w.position.seen(cfg.Key.Hash(obj), version):", "default:"}, {keeper, "cached && older(version, e.version)", "cached && older(version, version) && e.bytes > 0"}}
 	noExpiry         = []edit{{core, "> 0 && !c.Now().Before(a.until)", "< 0"}, {core, "lapsed := !now.Before(a.Until)\n", "lapsed := a.Until.IsZero()\n"}, {core, "if !next.IsZero() {", "if next.After(now) {"}}
 	staleAdmitted    = []edit{{core, "if lapsed || len(health.Stale) > 0 {", "if lapsed {"}}
 	exclusionKept    = []edit{
 		{source, "	chooser *exclusion.Chooser", "chooser *exclusion.Chooser\nkept exclusion.Selection"},
 		{scope, "sent.excluded = s.chooser.ForWatch(ranges, s.limits.budget())", "if s.kept.Size == 0 {\ns.kept = s.chooser.ForWatch(ranges, s.limits.budget())\n}\nsent.excluded = s.kept"},
 	}
-	elsewhereAbsent = []edit{{indexer, "!x.directory.isAway(name.AsNamespacedName()) && ", ""}}
-	releaseDeletes  = []edit{{owners, "f.ledger.remove(key)\n\t\tf.withdraw(ctx, key)", "f.inferDeletion(ctx, key)"}}
+	elsewhereAbsent = []edit{{borrower, "!v.directory.isAway(name) && ", ""}}
+	releaseDeletes  = []edit{{byName, "k.ledger.remove(key)\n\t\tk.withdraw(ctx, key)", "k.inferDeletion(ctx, key)"}}
 	lateAtOnce      = []edit{{"internal/engine/late.go", "if !s.Started || ", "if !s.Started || false && "}, {"internal/engine/late.go", "IsZero() || !e", "IsZero() && !e"}}
 	podByName       = []edit{{restart, " || b.report.PodUID != r.PodUID", ""}}
 	noProof         = []edit{{progress, ".Minus(p.doubted), Warm", ", Warm"}}
@@ -196,11 +199,12 @@ var unitMutants = map[string]mutant{
 	},
 	"a burst moves rows":            {[]edit{{"internal/coordinator/level.go", ".Add(lv.patience()))", ")"}}, simulation, "TestMoves/Burst", "a pause"},
 	"old work holds up a scale-out": {[]edit{{"internal/coordinator/level.go", "case lv.stuckUntil.IsZero():", "case false:"}}, simulation, "TestScaleOutAmidRisingWork", "still not"},
+	"standing aside ends levelling": {[]edit{{"internal/coordinator/level.go", " && aside && ", " && aside && false && "}}, simulation, "TestScaleOutAmidRisingWork", "still not"},
 	"crash loop keeps its rows":     {[]edit{{restart, "b.report.Restarted && ", "false && "}}, simulation, "TestMoves/CrashLoop", "still not"},
 	"read goes on past the limit":   {noParking, simulation, "TestMemoryLimit/FirstPod", "over the limit"},
 	"growth goes on past the limit": {[]edit{{room, "if used > capacity {", "if false {"}}, simulation, "TestMemoryLimit/RowsThatGrow", "replicas needed"},
 	"no proof":                      {noProof, informer, "TestWarmRangeIsSynced", "Synced()"},
-	"proof by any event":            {[]edit{{proof, " && reached(f.position.resume, f.proof.version)", ""}}, informer, "TestWarmRangeIsSynced", "FAIL"},
+	"proof by any event":            {[]edit{{proof, " && reached(at.resume, p.version)", ""}}, informer, "TestWarmRangeIsSynced", "FAIL"},
 	"proof by a rewound version":    {[]edit{{proof, "!reached(version, newest)", "newest == \"\""}}, informer, "TestWarmRangeIsReadAgain/a_restore", "Synced()"},
 	"one proof for two wins":        {[]edit{{progress, "ranges.Minus(p.unasked))", "ranges)"}}, informer, "TestProofIsForOneWin", "Synced()"},
 	"key that is put back is lost": {
@@ -209,19 +213,19 @@ var unitMutants = map[string]mutant{
 	"evictions heard": {evictionsHeard, informer, "TestEvictionIsNotDeletion", "FAIL"},
 	"no drop marks":   {noDropMarks, informer, "TestGain", "the handler heard"},
 	"re-open from the higher version": {
-		[]edit{{position, "lead{p.ranges, p.resume})\n\t\tp.resume = version", "lead{p.ranges, p.resume})"}}, informer, "TestGainBehind", "lower version",
+		[]edit{{position, "lead{p.ranges, p.resume})\n\t\t\tp.resume = l.version", "lead{p.ranges, p.resume})"}}, informer, "TestGainBehind", "lower version",
 	},
-	"no barrier": {[]edit{{follow, "if f.barrier(ctx) {", "if true {"}}, informer, "TestSyncedWaits", "Synced()"},
+	"no barrier": {[]edit{{feed, "idle() || !f.flush(ctx) {", "idle() {"}}, informer, "TestSyncedWaits", "Synced()"},
 	"a barrier for each name": {
-		[]edit{{sink, "e.barriers == s.barriers", "e.barriers <= s.barriers"}}, informer, "TestRecreatedNames", "passes over the cache",
+		[]edit{{sink, "e.barriers == s.outlet.barriers", "e.barriers <= s.outlet.barriers"}}, informer, "TestRecreatedNames", "passes over the cache",
 	},
-	"no fresh read":    {[]edit{{follow, " || f.lag.fruitless >= maxFruitless", ""}}, informer, "TestWatchesThatBringNothing", "1 lists, want 2"},
+	"no fresh read":    {[]edit{{follow, " || w.lag.fruitless >= maxFruitless", ""}}, informer, "TestWatchesThatBringNothing", "1 lists, want 2"},
 	"no version check": {[]edit{{source, "older(current, seen)", "older(current, current)"}}, informer, "TestVersionThatGoesBackwards", "2 lists, want 3"},
 	"undecodable object swept": {
-		[]edit{{"internal/shardcache/undecodable.go", "e.read = s.reads", "_ = s.reads"}}, informer, "TestUndecodable", "the handler heard",
+		[]edit{{sink, "s.ledger.found(key, place, read)", "if _, leftOut := s.undecodable[key]; !leftOut {\ns.ledger.found(key, place, read)\n}"}}, informer, "TestUndecodable", "the handler heard",
 	},
 	"not held taken for not found": {
-		[]edit{{indexer, "x.cfg.Key == hashrange.UID {", "true {"}}, informer, "TestHalfRead", "want ErrNotHeld",
+		[]edit{{lookups, "case l.cfg.Key == hashrange.UID:", "case true:"}}, informer, "TestHalfRead", "want ErrNotHeld",
 	},
 	"elsewhere taken for absent": {elsewhereAbsent, informer, "TestOwnersAtRandom", "wrong answer"},
 	"evicted child taken for absent": {
@@ -229,19 +233,19 @@ var unitMutants = map[string]mutant{
 	},
 	"change of owner taken for a deletion": {releaseDeletes, informer, "TestOwnersAtRandom", "wrong event"},
 	"page overrides a newer event": {
-		[]edit{{owners, "!heard || version <", "true || !heard || version <"}}, informer, "TestOwnersAtRandom", "wrong",
+		[]edit{{byName, "if !r.isOvertaken(", "if true || !r.isOvertaken("}}, informer, "TestOwnersAtRandom", "wrong",
 	},
-	"event overrides a newer page": {[]edit{{owners, "if now.version != 0 && (", "if false && ("}}, informer, "TestOwnersAtRandom", "wrong event"},
+	"event overrides a newer page": {[]edit{{byName, "if now.version != 0 && (", "if false && ("}}, informer, "TestOwnersAtRandom", "wrong event"},
 	"object created during a read is swept": {
-		[]edit{{owners, " && r.overtaken[id] <= listed", ""}}, informer, "TestOwnersAtRandom", "wrong",
+		[]edit{{byName, "k.directory.found(k.directory.digest(key), r.number)", "_ = key"}}, informer, "TestOwnersAtRandom", "wrong",
 	},
 	"undecodable child admits its owner": {
 		[]edit{{"internal/shardcache/undecodable.go", "p.OwnerReferences = item.GetOwnerReferences()", ""}}, informer, "TestUndecodableChild", "Undecodable (-want",
 	},
 	"failed lookup taken for not found": {
-		[]edit{{"internal/shardcache/readthrough.go", "if apierrors.IsNotFound(err) {", "if apierrors.IsNotFound(nil) {"}}, informer, "TestFailedLookup", "want failed",
+		[]edit{{"internal/shardcache/remote.go", "errors.New(err.Error())", "errors.Join(err)"}}, informer, "TestFailedLookup", "want failed",
 	},
-	"gain before the eviction hooks":  {[]edit{{follow, " || !f.hooks.idle()", ""}}, informer, "TestGainWaitsForEviction", "Synced()"},
+	"gain before the eviction hooks":  {[]edit{{feed, " || !f.sink.hooks.idle()", ""}}, informer, "TestGainWaitsForEviction", "Synced()"},
 	"late cache readable at once":     {lateAtOnce, simulation, "TestLateCache", "readable: true"},
 	"exclusion kept across a gain":    {exclusionKept, informer, "TestExclusionsFollow", "the request excludes"},
 	"selector never blamed":           {[]edit{{blame, "s.control(ctx, v) != nil", "s.control(ctx, v) != nil || true"}}, informer, "TestRefusedSelector", "Synced()"},
@@ -285,7 +289,7 @@ var endToEndMutants = map[string]mutant{
 		[]edit{{"internal/adapter/ducks/factory.go", "err := f.await(ctx, i); err != nil", "err := ctx.Err(); err != nil"}}, endToEnd, "TestShardedDucks/gate_on", "half-filled",
 	},
 	"own key read through in fixed mode": {
-		[]edit{{"internal/adapter/outside.go", "return p.Mode.Leased ||", "return true ||"}}, endToEnd, "TestReadThroughGivesNoSecondOwner", "was reconciled",
+		[]edit{{"internal/adapter/borrowing.go", "if p.Readers.Enabled() {", "if true {"}}, endToEnd, "TestReadThroughGivesNoSecondOwner", "was reconciled",
 	},
 	"owner key in format 1": {
 		[]edit{{"internal/table/codec.go", "return 2", "return 1"}}, endToEnd, "TestTheReleaseLeavesATable", "FAIL",

@@ -73,6 +73,9 @@ func TestOtherMutants(t *testing.T) {
 	for name, m := range unitMutants {
 		t.Run("unit/"+name, m.run)
 	}
+	for name, m := range readMutants {
+		t.Run("reads/"+name, m.run)
+	}
 	for name, m := range endToEndMutants {
 		t.Run("e2e/"+name, m.run)
 	}

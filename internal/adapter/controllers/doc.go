@@ -13,4 +13,7 @@
 // coordinator drains and hands over, and only then does sharedmain's context end.
 //
 // In fixed mode stock election promotes and demotes, and a wrapper only checks keys.
+//
+// In both, a webhook's reconciler and one that observes run for every key, as under
+// stock. There it is the answer of IsLeaderFor that has one owner.
 package controllers

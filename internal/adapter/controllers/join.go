@@ -75,6 +75,7 @@ func prepare(injected context.Context, p *adapter.Process) (func(context.Context
 	if err := cfg.Timing.Validate(); err != nil {
 		return nil, fmt.Errorf("in %s, %w", leaderelection.ConfigMapName(), err)
 	}
+	p.Readers.SetLinger(2 * election.LeaseDuration)
 	return func(ctx context.Context) {
 		// A replica that took rows sooner would keep them from those that can work.
 		select {
@@ -153,7 +154,8 @@ func (m *leaseMode) run(ctx context.Context, p *adapter.Process, cfg coordinator
 	cfg.Census = func(done func(balance.Points)) { go func() { done(takeCensus(ctx, p)) }() }
 
 	if limit := p.Mode.MemoryLimit; limit > 0 {
-		cfg.Capacity = memory.NewMeter(limit).Capacity
+		_, borrowed := p.Engine.Bytes()
+		cfg.Capacity = memory.NewMeter(limit, borrowed).Capacity
 		cfg.Log.Infow("Caching no more than fits in the memory limit; bucket.WithoutMemoryLimit turns that off", "limit", limit, "capacity", cfg.Capacity(0))
 	}
 

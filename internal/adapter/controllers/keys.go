@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -59,16 +60,18 @@ func newKeys(p *adapter.Process, primary runtime.Object, webhook bool) (keys, er
 		return byName, nil
 	}
 	k := &uidKeys{tombstones: map[types.NamespacedName]tombstone{}}
-	for _, i := range p.Informers() {
-		if reflect.TypeOf(i.Source.Object) == reflect.TypeOf(primary) {
-			k.informers = append(k.informers, i.Informer)
-			i.Observe(k)
-		}
+	for _, i := range informersOf(p, primary) {
+		k.informers = append(k.informers, i.Informer)
+		i.Observe(k)
 	}
 	if len(k.informers) == 0 {
 		return nil, fmt.Errorf("its primary type %T has no sharded informer: check the type, and import the sharded factory of its clientset", primary)
 	}
 	return k, nil
+}
+
+func informersOf(p *adapter.Process, obj runtime.Object) []adapter.Informer {
+	return slices.DeleteFunc(p.Informers(), func(i adapter.Informer) bool { return reflect.TypeOf(i.Source.Object) != reflect.TypeOf(obj) })
 }
 
 // keysWhere returns the keys whose hash, at the time of asking, passes a test.

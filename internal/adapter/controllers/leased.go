@@ -10,7 +10,6 @@ import (
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/reconciler"
 
-	"github.com/knshard/knshard/internal/adapter"
 	"github.com/knshard/knshard/internal/backlog"
 	"github.com/knshard/knshard/internal/engine"
 	"github.com/knshard/knshard/internal/hashrange"
@@ -18,9 +17,7 @@ import (
 
 // leased is a reconciler in lease mode, as knative sees it.
 type leased struct {
-	inner        leaderAware
-	process      *adapter.Process
-	keys         keys
+	*runner
 	subscription *engine.Subscription
 	backlog      *backlog.Backlog
 	started      func()
@@ -39,42 +36,61 @@ func (*leased) Demote(reconciler.Bucket) {}
 func (l *leased) Reconcile(ctx context.Context, key string) (err error) {
 	origin := l.backlog.Take(key)
 	p, ok := l.keys.place(parseKey(key))
-	if !ok || origin == backlog.Flood {
+	switch {
+	case origin == backlog.Flood:
+		return controller.NewSkipKey(key)
+	case l.everywhere:
+		return l.observe(ctx, key, p, ok, origin)
+	case !ok:
 		return controller.NewSkipKey(key)
 	}
 	ctx, ticket := l.subscription.Enter(ctx, p.key, p.hash)
 	if ticket == nil {
 		return controller.NewSkipKey(key)
 	}
-	if ticket.CatchingUp = origin == backlog.Fed; !ticket.CatchingUp {
+	l.begin(ticket, origin)
+	defer func() { ticket.Leave(controller.IsSkipKey(err)) }()
+	return l.run(ctx, key, p, nil)
+}
+
+// begin accounts for a reconcile that has been admitted.
+func (l *leased) begin(ticket *engine.Ticket, origin backlog.Origin) {
+	ticket.CatchingUp = origin == backlog.Fed
+	if !ticket.CatchingUp {
 		l.backlog.Started()
 	}
-	defer func() { ticket.Leave(controller.IsSkipKey(err)) }()
-	err = l.process.RetryIfIncomplete(func() error { return l.inner.Reconcile(adapter.WithProcess(ctx, l.process), key) })
-	l.keys.reconciled(p, err)
-	return err
 }
 
 // listener is the same reconciler, as the engine sees it. The reconciler leads
 // one reconciler.Bucket, whose keys are those that are admitted at any moment.
 type listener struct {
-	inner   leaderAware
+	*runner
 	backlog *backlog.Backlog
-	engine  *engine.Engine
-	keys    keys
 }
 
 const keySetName = "knshard"
 
 func (l *listener) Promote(gained hashrange.Set) error {
-	fresh, urgent := keysWhere(l.keys, gained.Has), l.engine.Urgent()
+	fresh, urgent := keysWhere(l.keys, gained.Has), l.process.Engine.Urgent()
 	return l.backlog.Gather(func() error {
-		return l.inner.Promote(keySet{keySetName, keysWhere(l.keys, l.engine.Owns)}, func(_ reconciler.Bucket, key types.NamespacedName) {
+		return l.promote(keySet{keySetName, l.leads}, func(_ reconciler.Bucket, key types.NamespacedName) {
 			if fresh(key) {
 				l.backlog.Add(key, urgent(key))
 			}
 		})
 	})
+}
+
+// leads is what the reconciler's IsLeaderFor comes to.
+func (l *listener) leads(key types.NamespacedName) bool {
+	p, ok := l.keys.place(key)
+	if !ok {
+		return false
+	}
+	if lead := l.process.Readers.Current().Lead; l.everywhere && lead != nil {
+		return lead(key, p.hash)
+	}
+	return l.process.Engine.Owns(p.hash)
 }
 
 // Demote shows the reconciler the keys that it has lost. While it keeps some,

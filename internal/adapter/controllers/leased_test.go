@@ -16,7 +16,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"go.uber.org/zap"
 	admissionv1 "k8s.io/api/admission/v1"
+	corev1 "k8s.io/api/core/v1"
 	apixv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"knative.dev/pkg/configmap"
@@ -25,6 +27,7 @@ import (
 	"knative.dev/pkg/logging"
 	"knative.dev/pkg/reconciler"
 	_ "knative.dev/pkg/system/testing"
+	"knative.dev/pkg/tracker"
 	"knative.dev/pkg/webhook"
 
 	"github.com/knshard/knshard/internal/adapter"
@@ -62,6 +65,10 @@ type wrapped struct {
 }
 
 func newWrapped(t *testing.T) *wrapped {
+	return newWrappedAs(t, func(r *recorder) controller.Reconciler { return r })
+}
+
+func newWrappedAs(t *testing.T, reconcilerOf func(*recorder) controller.Reconciler) *wrapped {
 	w := &wrapped{t: t, recorder: &recorder{}}
 	w.PromoteFunc = func(b reconciler.Bucket, enqueue func(reconciler.Bucket, types.NamespacedName)) error {
 		for _, key := range cachedKeys {
@@ -80,7 +87,7 @@ func newWrapped(t *testing.T) *wrapped {
 	w.engine = adapter.GetProcess(ctx).Engine
 	// Wrapping twice must do no harm.
 	w.impl = Wrap(Wrap(func(ctx context.Context, _ configmap.Watcher) *controller.Impl {
-		return controller.NewContext(ctx, w.recorder, controller.ControllerOptions{Logger: logging.FromContext(ctx), Concurrency: 1})
+		return controller.NewContext(ctx, reconcilerOf(w.recorder), controller.ControllerOptions{Logger: logging.FromContext(ctx), Concurrency: 1})
 	}))(ctx, nil)
 	go func() { _ = w.impl.Run(ctx) }()
 	t.Cleanup(func() { time.Sleep(time.Minute) })
@@ -160,6 +167,98 @@ func TestFailedPromoteIsRetried(t *testing.T) {
 	})
 }
 
+func TestTrackerForgetsKeysThatMoveAway(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWrapped(t)
+		w.admit("a", "b")
+		secret := &corev1.Secret{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}, ObjectMeta: metav1.ObjectMeta{Namespace: "c", Name: "s"}}
+		ref := tracker.Reference{APIVersion: secret.APIVersion, Kind: secret.Kind, Namespace: secret.Namespace, Name: secret.Name}
+		for _, key := range cachedKeys {
+			if err := w.impl.Tracker.TrackReference(ref, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}); err != nil {
+				t.Fatal(err)
+			}
+		}
+		w.want("reconcile a/x, leading: true", "reconcile b/x, leading: true")
+		w.admit("b")
+		w.want("demote [a/x]")
+		if diff := cmp.Diff(cachedKeys[1:], w.impl.Tracker.GetObservers(secret)); diff != "" {
+			t.Errorf("the observers are (-want +got):\n%s", diff)
+		}
+		w.impl.Tracker.OnChanged(secret)
+		w.want("reconcile b/x, leading: true")
+	})
+}
+
+// observing has a part for every replica. Like a webhook's reconciler, it asks about one key whatever it is called for.
+type observing struct {
+	*recorder
+	release chan struct{}
+}
+
+func (observing) ObserveKind() {}
+
+func (o observing) Reconcile(_ context.Context, key string) error {
+	o.note("reconcile %s, leading: %v", key, o.IsLeaderFor(cachedKeys[0]))
+	<-o.release
+	return nil
+}
+
+func TestObserverRunsEverywhereAndItsLeadersPartIsDrained(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		release := make(chan struct{})
+		w := newWrappedAs(t, func(r *recorder) controller.Reconciler { return observing{r, release} })
+		w.impl.EnqueueKey(cachedKeys[1])
+		w.want("reconcile b/x, leading: false")
+		w.admit("a")
+		if synctest.Wait(); len(w.engine.Busy(ranges("a"))) > 0 {
+			t.Error("a handover would wait for a mere observation")
+		}
+		release <- struct{}{}
+		w.want("reconcile a/x, leading: true")
+		release <- struct{}{}
+
+		w.impl.EnqueueKey(cachedKeys[1])
+		w.want("reconcile b/x, leading: true")
+		if len(w.engine.Busy(ranges("a"))) == 0 {
+			t.Error("a handover would not wait for the leader's part")
+		}
+		close(release)
+		w.want()
+
+		w.admit("b")
+		w.want("demote [a/x]", "reconcile b/x, leading: false")
+	})
+}
+
+// generated is laid out as knative's reconcilerImpl is.
+type generated struct {
+	recorder
+	reconciler fmt.Stringer
+}
+
+type plain struct{ fmt.Stringer }
+
+type finalizing struct{ fmt.Stringer }
+
+func (*finalizing) ObserveFinalizeKind() {}
+
+func TestObserversAreFoundInsideWrappers(t *testing.T) {
+	type wrapper struct{ controller.Reconciler }
+	loop := &wrapper{}
+	loop.Reconciler = loop
+	for i, tc := range []struct {
+		reconciler controller.Reconciler
+		want       bool
+	}{
+		{&generated{reconciler: &plain{}}, false}, {&generated{}, false}, {loop, false},
+		{&generated{reconciler: &finalizing{}}, true}, {wrapper{&generated{reconciler: &finalizing{}}}, true}, {observing{}, true},
+	} {
+		if got := observes(tc.reconciler); got != tc.want {
+			t.Errorf("case %d: observes() = %v", i, got)
+		}
+	}
+}
+
 type admitter struct{ recorder }
 
 func (*admitter) Path() string { return "/" }
@@ -187,7 +286,7 @@ func TestWrappingKeepsAWebhooksKind(t *testing.T) {
 		return is
 	}
 	for _, inner := range []leaderAware{&recorder{}, &admitter{}, &statelessAdmitter{}, &converter{}} {
-		if got, want := kind(keepServing(&fixed{leaderAware: inner}, inner)), kind(inner); got != want {
+		if got, want := kind(keepServing(&fixed{}, inner, nil)), kind(inner); got != want {
 			t.Errorf("%T is %v, and %v when wrapped", inner, want, got)
 		}
 	}

@@ -32,9 +32,8 @@ type leaseMode struct {
 	signal context.Context
 	stop   context.CancelFunc
 
-	// These are written by constructors, which all run before prepare.
+	// This is written by constructors, which all run before prepare.
 	controllers []string
-	unwrapped   []string
 
 	// working is closed when the controllers start, after every informer has synced.
 	working            chan struct{}
@@ -120,24 +119,14 @@ func (m *leaseMode) serveReadiness(w http.ResponseWriter, _ *http.Request) {
 	}
 }
 
-// noteHandlers records the sharded informers that got a handler outside a wrapped constructor.
-func (m *leaseMode) noteHandlers(p *adapter.Process, wrapped bool) {
-	for _, i := range p.Informers() {
-		if i.TakeHandlerAdded() && !wrapped {
-			m.unwrapped = append(m.unwrapped, i.Name())
-		}
-	}
-}
-
 const wrapRemedy = "pass every constructor to sharedmain through bucket.Controllers"
 
 func (m *leaseMode) checkWrapped(p *adapter.Process) error {
-	m.noteHandlers(p, false)
-	switch {
+	switch strays := p.StrayHandlers(); {
 	case len(m.controllers) == 0:
 		return errors.New("bucket.WithLeases is set, but no controller is wrapped: " + wrapRemedy)
-	case len(m.unwrapped) > 0:
-		return fmt.Errorf("an event handler for %s was added outside a wrapped constructor: %s", strings.Join(m.unwrapped, ", "), wrapRemedy)
+	case len(strays) > 0:
+		return fmt.Errorf("an event handler for %s was added outside a wrapped constructor: %s", strings.Join(strays, ", "), wrapRemedy)
 	}
 	return nil
 }

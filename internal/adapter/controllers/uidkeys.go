@@ -8,10 +8,8 @@ import (
 	"sync"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/knshard/knshard/internal/engine"
 	"github.com/knshard/knshard/internal/hashrange"
@@ -59,10 +57,9 @@ func (k *uidKeys) Deleted(key types.NamespacedName, hash uint64) {
 }
 
 func (k *uidKeys) place(key types.NamespacedName) (placement, bool) {
-	storeKey := cache.NamespacedNameAsObjectName(key).String()
 	for _, i := range k.informers {
-		if obj, exists, _ := i.GetStore().GetByKey(storeKey); exists {
-			return placement{key: key, hash: hashrange.UID.Hash(obj.(metav1.Object))}, true
+		if hash, cached := i.Peek(key); cached {
+			return placement{key: key, hash: hash}, true
 		}
 	}
 	k.mu.Lock()

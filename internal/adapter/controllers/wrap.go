@@ -6,8 +6,6 @@ package controllers
 import (
 	"context"
 	"fmt"
-	"sync"
-	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"knative.dev/pkg/configmap"
@@ -17,14 +15,8 @@ import (
 
 	"github.com/knshard/knshard/internal/adapter"
 	"github.com/knshard/knshard/internal/backlog"
+	"github.com/knshard/knshard/internal/readers"
 )
-
-// construction passes from For to the Wrap around it.
-type construction struct {
-	primary runtime.Object
-}
-
-type constructionKey struct{}
 
 // For names the primary type of ctor's controller.
 func For(primary runtime.Object, ctor injection.ControllerConstructor) injection.ControllerConstructor {
@@ -38,20 +30,16 @@ func For(primary runtime.Object, ctor injection.ControllerConstructor) injection
 
 // Wrap makes ctor's controller reconcile only the keys that this replica owns.
 func Wrap(ctor injection.ControllerConstructor) injection.ControllerConstructor {
-	return func(ctx context.Context, cmw configmap.Watcher) *controller.Impl {
+	return func(ctx context.Context, cmw configmap.Watcher) (impl *controller.Impl) {
 		p := adapter.GetProcess(ctx)
 		if p == nil {
 			return ctor(ctx, cmw)
 		}
 		p.UseLogger(ctx)
-		mode := getLeaseMode(ctx)
-		if mode != nil {
-			mode.noteHandlers(p, false)
-			defer mode.noteHandlers(p, true)
-		}
-		c := &construction{}
-		impl := ctor(context.WithValue(ctx, constructionKey{}, c), cmw)
-		p.Must(wrap(p, mode, impl, c.primary))
+		c := &construction{process: p}
+		handlers := p.Construct(func() { impl = ctor(c.context(ctx), cmw) })
+		p.Must(wrap(c, getLeaseMode(ctx), impl, handlers))
+		c.done.Store(true)
 		return impl
 	}
 }
@@ -68,61 +56,38 @@ type wrapper interface {
 }
 
 // wrap replaces impl's reconciler. mode is nil in fixed mode.
-func wrap(p *adapter.Process, mode *leaseMode, impl *controller.Impl, primary runtime.Object) error {
+func wrap(c *construction, mode *leaseMode, impl *controller.Impl, handlers []*readers.Handler) error {
 	if _, twice := impl.Reconciler.(wrapper); twice {
 		return nil
 	}
+	p := c.process
 	inner, ok := impl.Reconciler.(leaderAware)
 	if !ok {
 		return fmt.Errorf("the reconciler %T is not leader-aware: embed reconciler.LeaderAwareFuncs, with a PromoteFunc that enqueues its keys", impl.Reconciler)
 	}
-	keys, err := newKeys(p, primary, isWebhook(inner))
+	keys, err := newKeys(p, c.primary, isWebhook(inner))
 	if err != nil {
 		return fmt.Errorf("cannot shard the controller %q: %w", impl.Name, err)
 	}
 
-	p.Wrapped()
-	if !isWebhook(inner) {
-		warn := sync.OnceFunc(func() { warnOfClusterScope(p, impl.Name) })
-		if keys = (warnsOfClusterScope{keys, warn}); p.ClusterScoped(primary) {
-			warn()
-		}
+	r := &runner{impl: impl, inner: inner, construction: c, process: p, keys: keys, loans: p.Readers.NewTable(), everywhere: isWebhook(inner) || observes(inner)}
+	for _, i := range informersOf(p, c.primary) {
+		r.primary = append(r.primary, i.Lender())
 	}
+	if r.everywhere {
+		p.HearAll(impl.Name, handlers)
+	}
+	c.bindTrackers(r)
 
-	var w wrapper = &fixed{leaderAware: inner, process: p, keys: keys}
+	var w wrapper = &fixed{r}
 	if mode != nil {
 		mode.controllers = append(mode.controllers, impl.Name)
 		gained := backlog.New(queue{impl})
 		w = &leased{
-			inner: inner, process: p, keys: keys, backlog: gained, started: mode.controllersStarted,
-			subscription: p.Engine.Subscribe(impl.Name, &listener{inner: inner, backlog: gained, engine: p.Engine, keys: keys}),
+			runner: r, backlog: gained, started: mode.controllersStarted,
+			subscription: p.Engine.Subscribe(impl.Name, &listener{runner: r, backlog: gained}),
 		}
 	}
-	impl.Reconciler = keepServing(w, inner)
+	impl.Reconciler = keepServing(w, inner, p.Readers)
 	return nil
-}
-
-// fixed adds the key check to a reconciler under stock election.
-type fixed struct {
-	leaderAware
-	process *adapter.Process
-	keys    keys
-}
-
-// staleRetry is how soon a key that waits for a stale cache is tried again.
-const staleRetry = 5 * time.Second
-
-func (*fixed) wraps() {}
-
-func (f *fixed) Reconcile(ctx context.Context, key string) error {
-	p, ok := f.keys.place(parseKey(key))
-	switch e := f.process.Engine; {
-	case !ok || !e.Owns(p.hash):
-		return controller.NewSkipKey(key)
-	case len(e.Stale()) > 0:
-		return controller.NewRequeueAfter(staleRetry)
-	}
-	err := f.process.RetryIfIncomplete(func() error { return f.leaderAware.Reconcile(adapter.WithProcess(ctx, f.process), key) })
-	f.keys.reconciled(p, err)
-	return err
 }

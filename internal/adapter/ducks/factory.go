@@ -114,7 +114,7 @@ func (f *factory) informerFor(ctx context.Context, resource schema.GroupVersionR
 	defer f.mu.Unlock()
 	if _, made := f.informers[resource]; !made {
 		if f.informers[resource] = nil; served.APIResources[at].Namespaced {
-			f.informers[resource] = f.start(resource)
+			f.informers[resource] = f.start(resource, served.APIResources[at].Kind)
 		} else {
 			f.process.Log().Warnw("sharding.WithShardedDucks names a cluster-scoped resource, which stays whole", "resource", resource.GroupResource().String())
 		}
@@ -122,9 +122,9 @@ func (f *factory) informerFor(ctx context.Context, resource schema.GroupVersionR
 	return f.informers[resource], nil
 }
 
-func (f *factory) start(resource schema.GroupVersionResource) *informer {
+func (f *factory) start(resource schema.GroupVersionResource, kind string) *informer {
 	p, running := f.process, wait.ContextForChannel(f.typed.StopChannel)
-	i := &informer{Informer: p.NewUnlistedInformer(newSource(p, resource, f.typed.Type), f.typed.ResyncPeriod)}
+	i := &informer{Informer: p.NewUnlistedInformer(newSource(p, resource, kind, f.typed.Type), f.typed.ResyncPeriod)}
 	i.enlisted = p.Engine.AddLateCache(i)
 	p.Log().Infow("Sharding a duck-typed informer", "resource", i.Name(), "type", fmt.Sprintf("%T", f.typed.Type))
 	// A constructor may ask before sharedmain has started anything.

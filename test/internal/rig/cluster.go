@@ -27,6 +27,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -79,6 +80,7 @@ type Cluster struct {
 
 	dir, system, electionConfig string
 	env                         *envtest.Environment
+	client                      client.Client
 	metered                     bool
 	// mu guards the writes of Replicas.
 	mu sync.Mutex
@@ -123,6 +125,8 @@ func Start(t T, opts Options) *Cluster {
 	Check(t, err)
 	c.Config.QPS, c.Config.WarningHandler = -1, rest.NoWarnings{}
 	c.Kube, c.Sample = kubernetes.NewForConfigOrDie(c.Config), versioned.NewForConfigOrDie(c.Config)
+	c.client, err = client.New(c.Config, client.Options{})
+	Check(t, err)
 	c.Kubeconfig = c.WriteKubeconfig(c.Config)
 
 	c.CreateNamespaces(c.system)
@@ -271,11 +275,11 @@ func (c *Cluster) RemoveNamespace(name string) {
 // SetConfig creates or replaces a ConfigMap in the system namespace.
 func (c *Cluster) SetConfig(name string, data map[string]string) {
 	c.T.Helper()
-	client := c.Kube.CoreV1().ConfigMaps(c.system)
+	configMaps := c.Kube.CoreV1().ConfigMaps(c.system)
 	cm := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name}, Data: data}
-	_, err := client.Create(c.T.Context(), cm, metav1.CreateOptions{})
+	_, err := configMaps.Create(c.T.Context(), cm, metav1.CreateOptions{})
 	if apierrors.IsAlreadyExists(err) {
-		_, err = client.Update(c.T.Context(), cm, metav1.UpdateOptions{})
+		_, err = configMaps.Update(c.T.Context(), cm, metav1.UpdateOptions{})
 	}
 	Check(c.T, err)
 }

@@ -64,7 +64,7 @@ func (c *Cluster) Run(name, program string, args ...string) *Replica {
 	return c.run(name, c.T.TempDir(), program, args)
 }
 
-var envArgument = regexp.MustCompile(`^[A-Z_]+=`)
+var envArgument = regexp.MustCompile(`^[A-Z][A-Z0-9_]*=`)
 
 func (c *Cluster) run(name, dir, program string, args []string) *Replica {
 	c.T.Helper()

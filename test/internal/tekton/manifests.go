@@ -4,21 +4,18 @@
 package tekton
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 	"sigs.k8s.io/yaml"
@@ -29,34 +26,10 @@ import (
 // Manifests are the objects of one installation of Tekton.
 type Manifests []*unstructured.Unstructured
 
-func decode(t rig.T, text []byte) (m Manifests) {
-	t.Helper()
-	for decoder := utilyaml.NewYAMLToJSONDecoder(bytes.NewReader(text)); ; {
-		obj := &unstructured.Unstructured{}
-		err := decoder.Decode(&obj.Object)
-		if errors.Is(err, io.EOF) {
-			return m
-		}
-		if rig.Check(t, err); obj.Object != nil {
-			m = append(m, obj)
-		}
-	}
-}
-
 // ReadConfig reads the files in Tekton's config folder that match the patterns.
-func ReadConfig(t rig.T, patterns ...string) (m Manifests) {
+func ReadConfig(t rig.T, patterns ...string) Manifests {
 	t.Helper()
-	config := filepath.Join(Source(t), "config")
-	for _, pattern := range patterns {
-		files, err := filepath.Glob(filepath.Join(config, pattern))
-		rig.Check(t, err)
-		for _, file := range files {
-			text, err := os.ReadFile(file)
-			rig.Check(t, err)
-			m = append(m, decode(t, text)...)
-		}
-	}
-	return m
+	return rig.ReadManifests(t, filepath.Join(Source(t), "config"), patterns...)
 }
 
 // readRelease returns the release's manifests but for the CRDs, with the alpha
@@ -117,6 +90,9 @@ func (m Manifests) ByOrdinal(t rig.T) Manifests {
 	return m
 }
 
+// kustomizing guards the schema, which kustomize keeps in a global.
+var kustomizing sync.Mutex
+
 // Overlay renders examples/tekton/deploy over m. The edits are pairs of old and
 // new text, for what a user changes in its kustomization.yaml.
 func (m Manifests) Overlay(t rig.T, edits ...string) Manifests {
@@ -136,22 +112,13 @@ func (m Manifests) Overlay(t rig.T, edits ...string) Manifests {
 	rig.Check(t, err)
 	rig.Check(t, os.WriteFile(file, []byte(strings.NewReplacer(edits...).Replace(string(settings))), 0o600))
 
+	kustomizing.Lock()
+	defer kustomizing.Unlock()
 	rendered, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), dir)
 	rig.Check(t, err)
 	text, err := rendered.AsYaml()
 	rig.Check(t, err)
-	return decode(t, text)
-}
-
-// Apply has the server validate and store the objects. No controller acts on them.
-func (c *Cluster) Apply(objs ...*unstructured.Unstructured) error {
-	for _, obj := range objs {
-		// A server-side apply refuses fields that it does not know.
-		if err := c.client.Apply(c.T.Context(), client.ApplyConfigurationFromUnstructured(obj.DeepCopy()), client.FieldOwner("test"), client.ForceOwnership); err != nil {
-			return fmt.Errorf("%s %s: %w", obj.GetKind(), obj.GetName(), err)
-		}
-	}
-	return nil
+	return rig.Decode(t, text)
 }
 
 // admit returns the pod that a template makes, as the server would store it.

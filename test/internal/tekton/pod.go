@@ -52,10 +52,12 @@ func (c *Cluster) Pod(m Manifests, name string, more ...string) *Pod {
 // brisk raises the rate limit to 200 requests a second, since the controller doubles it.
 var brisk = []string{"--kube-api-qps=100", "--kube-api-burst=100"}
 
-// Controller starts a replica of the sharded controller, which stops at a read outside its share.
+// Controller starts a replica of the sharded controller, which stops if it has to borrow.
+// Under the owner key it may: a nested run looks up its ancestors.
 func (c *Cluster) Controller(name string, args ...string) *rig.Replica {
 	c.T.Helper()
-	return c.Pod(c.Sharded, name, slices.Concat(brisk, []string{"--strict-reads"}, args)...).Replica
+	strict := fmt.Sprint("--strict-reads=", !slices.Contains(args, ByOwner))
+	return c.Pod(c.Sharded, name, slices.Concat(brisk, []string{strict}, args)...).Replica
 }
 
 // ReleaseController starts a replica of Tekton's own controller.

@@ -7,7 +7,6 @@ package tekton
 
 import (
 	"errors"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -17,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/knshard/knshard/test/internal/rig"
 )
@@ -45,7 +43,6 @@ type Cluster struct {
 	// ProbeDelay is the least time that a Workload's new pod takes to count as ready.
 	ProbeDelay time.Duration
 
-	client  client.Client
 	dynamic dynamic.Interface
 	kubelet *kubelet
 	// streamed counts the runs of WhileRunning.
@@ -55,12 +52,7 @@ type Cluster struct {
 // Source returns the folder of Tekton's module.
 func Source(t rig.T) string {
 	t.Helper()
-	dir := filepath.Join(rig.Root(), module)
-	_, err := rig.Output(t.Context(), dir, nil, "go", "mod", "download", "github.com/tektoncd/pipeline")
-	rig.Check(t, err)
-	source, err := rig.Output(t.Context(), dir, nil, "go", "list", "-m", "-f", "{{.Dir}}", "github.com/tektoncd/pipeline")
-	rig.Check(t, err)
-	return source
+	return rig.ModuleDir(t, module, "github.com/tektoncd/pipeline")
 }
 
 // Start starts a cluster with some namespaces for runs, and no controller yet.
@@ -73,9 +65,6 @@ func Start(t rig.T, opts rig.Options, namespaces int) *Cluster {
 	c.Sharded = c.Release.Overlay(t)
 	opts.CRDs, opts.System, opts.ElectionConfig = readCRDs(t), System, "config-leader-election-controller"
 	c.Cluster = rig.Start(t, opts)
-	var err error
-	c.client, err = client.New(c.Config, client.Options{})
-	rig.Check(t, err)
 	c.dynamic = dynamic.NewForConfigOrDie(c.Config)
 	rig.Check(t, c.Apply(c.Release...))
 	c.CreateNamespaces(c.Namespaces...)

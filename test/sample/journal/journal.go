@@ -33,7 +33,6 @@ const (
 	Demoted   Event = "demoted"   // Demote's bucket had the key, which Promote had enqueued
 	PeerFound Event = "peer-found"
 	PeerGone  Event = "peer-not-found"
-	PeerAway  Event = "peer-not-held"
 )
 
 // Entry is one line of a journal.

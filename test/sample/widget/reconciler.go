@@ -19,7 +19,6 @@ import (
 	"knative.dev/pkg/kmeta"
 	"knative.dev/pkg/reconciler"
 
-	"github.com/knshard/knshard/injection/sharding"
 	samplev1 "github.com/knshard/knshard/test/sample/apis/sample/v1"
 	samplelisters "github.com/knshard/knshard/test/sample/client/listers/sample/v1"
 	"github.com/knshard/knshard/test/sample/journal"
@@ -92,8 +91,6 @@ func (r *Reconciler) lookUpPeer(w *samplev1.Widget) {
 		r.Journal.Record(journal.PeerFound, keyOf(w))
 	case apierrors.IsNotFound(err):
 		r.Journal.Record(journal.PeerGone, keyOf(w))
-	case sharding.IsNotHeld(err):
-		r.Journal.Record(journal.PeerAway, keyOf(w))
 	}
 }
 

@@ -22,5 +22,5 @@ func Example() {
 
 	_, err := podinformer.Get(ctx).Lister().Pods("default").Get("web")
 	fmt.Println(err)
-	// Output: pods "default/web" is not held by this replica, so it may exist: ask the API server for it with sharding.WithReadThrough, keep the type whole with sharding.WithFullCache, or read it with a client
+	// Output: pods "default/web" is not held by this replica, so it may exist: wrap every controller in bucket.Controllers, and add event handlers only in their constructors
 }

@@ -45,7 +45,7 @@ func (f *shardedFactory) InformerFor(obj runtime.Object, newStock internalinterf
 		if informer, ok := f.shards.NewInformer(obj, resync); ok {
 			return informer
 		}
-		return newStock(c, resync)
+		return f.shards.Whole(newStock(c, resync))
 	})
 }
 

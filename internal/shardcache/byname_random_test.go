@@ -24,7 +24,7 @@ import (
 	"github.com/knshard/knshard/internal/hashrange"
 )
 
-var ownerSeeds = flag.Uint64("seeds", 300, "How many seeds TestOwnersAtRandom tries.")
+var seeds = flag.Uint64("seeds", 300, "How many seeds the random tests try.")
 
 var fewNames = []string{"a", "b", "c", "d", "e"}
 
@@ -192,7 +192,7 @@ func (m *model) wantSettled() {
 }
 
 func TestOwnersAtRandom(t *testing.T) {
-	for seed := range *ownerSeeds {
+	for seed := range *seeds {
 		synctest.Test(t, func(t *testing.T) {
 			m := &model{rng: rand.New(rand.NewPCG(seed, 0)), states: []map[string]corev1.ConfigMap{{}, {}}, changes: make([]watch.Event, 2)}
 			m.fixture = newFixture(t, byOwner, m.listen)

@@ -176,7 +176,7 @@ func BenchmarkDirectory(b *testing.B) {
 		before, d := heap(), newDirectory()
 		for i := 1; i <= 200_000; i++ {
 			obj := object("n", fmt.Sprint(strings.Repeat("long", 60), i), i)
-			if d.put(d.digest(keyOf(&obj)), d.describe(&obj)); i%5000 == 0 {
+			if d.put(d.digest(keyOf(&obj)), describe(&obj)); i%5000 == 0 {
 				most = max(most, (heap()-before)/float64(i))
 			}
 		}

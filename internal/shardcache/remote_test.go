@@ -18,7 +18,8 @@ import (
 )
 
 func readingThrough(cfg Config, list func(context.Context, Request) (runtime.Object, error)) Config {
-	cfg.ReadThrough = &ReadThrough{List: list, Allowed: func() bool { return true }, Incomplete: func() {}}
+	cfg.ReadThrough = func() bool { return true }
+	cfg.List = list
 	return cfg
 }
 
@@ -56,26 +57,28 @@ func TestFailedLookupIsNeverNotFound(t *testing.T) {
 			cfg := readingThrough(byNamespace, func(ctx context.Context, _ Request) (runtime.Object, error) { return nil, fail(ctx) })
 			holding(t, cfg, func(t *testing.T, f *fixture) {
 				f.wantAnswer("x", "failed")
-				_, _ = f.lister.ConfigMaps("n").List(labels.Everything())
-				if s := f.Stats(); s.FailedGets != 1 || s.FailedLists != 1 || s.NotHeld != 0 || f.logs.FilterMessageSnippet("incomplete").Len() != 1 {
-					t.Errorf("Stats() = %+v, and the log has %v", s, f.logs.All())
+				if s := f.Stats(); s.FailedGets != 1 || s.NotHeld != 0 {
+					t.Errorf("Stats() = %+v", s)
 				}
 			})
 		})
 	}
 }
 
-func TestLookupsThatAMoveExplainsAreNotCounted(t *testing.T) {
-	holding(t, byNamespace, func(t *testing.T, f *fixture) {
-		f.hold("n")
-		f.wantAnswer("x", "not held")
-		f.page(20, "")
-		f.hold()
-		f.wantAnswer("x", "not held")
-		f.pass()
-		f.wantAnswer("x", "not held")
-		if got := f.Stats().NotHeld; got != 1 {
-			t.Errorf("%d lookups were counted, want only the last", got)
+func TestListThatIsReadThroughWaitsForTheServer(t *testing.T) {
+	var down atomic.Bool
+	down.Store(true)
+	cfg := readingThrough(byNamespace, func(context.Context, Request) (runtime.Object, error) {
+		if down.Load() {
+			return nil, errors.New("connection refused")
+		}
+		return &corev1.ConfigMapList{Items: []corev1.ConfigMap{object("n", "x", 2)}}, nil
+	})
+	holding(t, cfg, func(t *testing.T, f *fixture) {
+		time.AfterFunc(time.Minute, func() { down.Store(false) })
+		all, err := f.lister.ConfigMaps("n").List(labels.Everything())
+		if len(all) != 1 || err != nil || f.Stats().FailedLists == 0 || f.logs.FilterMessageSnippet("its caller waits").Len() != 1 {
+			t.Errorf("List() = %v, %v, with %+v and the log %v", all, err, f.Stats(), f.logs.All())
 		}
 	})
 }

@@ -1,0 +1,89 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package shardcache
+
+import (
+	"context"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+)
+
+// outlet is the way to the stock informer.
+type outlet struct {
+	informer cache.SharedInformer
+	events   chan watch.Event
+	// first collects the objects of the Reflector's list. It is nil once that has been returned.
+	first map[types.NamespacedName]runtime.Object
+	// version goes on markers: the informer reports the last event's as its own.
+	version string
+
+	// barriers counts those that were passed. handler hears of them, if it is set.
+	barriers uint32
+	handler  cache.ResourceEventHandlerRegistration
+}
+
+func newOutlet() *outlet {
+	return &outlet{events: make(chan watch.Event), first: map[types.NamespacedName]runtime.Object{}}
+}
+
+func (o *outlet) send(ctx context.Context, event watch.Event) {
+	switch {
+	case o.first == nil:
+		select {
+		case o.events <- event:
+		case <-ctx.Done():
+		}
+	case event.Type == watch.Deleted:
+		delete(o.first, keyOf(event.Object.(metav1.Object)))
+	default:
+		o.first[keyOf(event.Object.(metav1.Object))] = event.Object
+	}
+}
+
+func (o *outlet) marker(key types.NamespacedName) *marker {
+	return &marker{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name, ResourceVersion: o.version}}
+}
+
+// barrier waits until the cache shows every event sent, unless ctx ends first.
+// Adding its handler costs a pass over the cache, and keeping it wakes two
+// goroutines for every event. So it is kept only if barriers are to be quick.
+func (o *outlet) barrier(ctx context.Context, quick bool) bool {
+	if o.first != nil {
+		return true
+	}
+	if o.handler == nil {
+		handler, err := o.informer.AddEventHandlerWithResyncPeriod(cache.ResourceEventHandlerFuncs{DeleteFunc: func(obj any) {
+			if m, ok := obj.(*marker); ok && m.reached != nil {
+				close(m.reached)
+			}
+		}}, 0)
+		if err != nil {
+			return false // The informer has stopped.
+		}
+		o.handler = handler
+	}
+	if !quick {
+		defer o.removeHandler()
+	}
+
+	m := o.marker(types.NamespacedName{Name: barrierName})
+	m.reached = make(chan struct{})
+	o.send(ctx, watch.Event{Type: watch.Deleted, Object: m})
+	select {
+	case <-m.reached:
+		o.barriers++
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func (o *outlet) removeHandler() {
+	_ = o.informer.RemoveEventHandler(o.handler) // This fails only for another informer's.
+	o.handler = nil
+}
