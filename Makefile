@@ -2,16 +2,16 @@
 
 SHELL := bash
 .SHELLFLAGS := -o errexit -o pipefail -c
-MODULES := . test examples/tekton
+MODULES := . test examples/tekton examples/eventing
 # These are the benchmarks that a user decides by. BENCH=. adds those that guide work on the library.
 USERS_BENCH := Cost Throughput TenTimesTheObjects NewChanges Restart Newcomer NoGateZipf NoGateLongSelectors BadServer \
 	TektonTraffic NoGateTektonTraffic TektonStart TektonRollout OwnerStart OwnerRuns UnevenSizes UnevenWork MemoryLimit LeaseTraffic \
-	Recovery SecondLoss ThrottledServer
+	SharedNamespace Borrowing ManyFirstReads Recovery SecondLoss ThrottledServer
 BENCH ?= $(subst $() ,|,$(USERS_BENCH:%=^Benchmark%$$))
 REPEAT ?= 1
 
 .PHONY: help controlplane test demo demo-tekton image-tekton lint codegen verify-codegen verify-api \
-	test-short test-on-servers test-without-servers test-on-call test-alerts test-tekton test-image test-old-server compat mutants fuzz soak soak-simulation soak-processes bench bench-old-server
+	test-short test-on-servers test-without-servers test-on-call test-alerts test-tekton test-eventing test-image test-old-server compat mutants fuzz soak soak-simulation soak-processes bench bench-old-server
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-17s %s\n", $$1, $$2 }' Makefile
@@ -40,7 +40,7 @@ test-without-servers:
 	@echo "==> Unit tests, and then simulations, the generator, an adopter's module and mutants"
 	@nice $(GO_TEST) pkgname --format-hide-empty-pkg -- -race -short -p 1 -timeout 30m ./...
 	@nice $(GO_TEST) pkgname -- -timeout 30m ./internal/engine ./internal/balance
-	@cd test && nice $(GO_TEST) pkgname --format-hide-empty-pkg -- -race -p 1 -timeout 60m $$(go list ./... | grep -vE '/test/(e2e|tekton)$$')
+	@cd test && nice $(GO_TEST) pkgname --format-hide-empty-pkg -- -race -p 1 -timeout 60m $$(go list ./... | grep -vE '/test/(e2e|tekton|eventing)$$')
 
 test-on-call: controlplane ## Cause each fault of docs/failures.md, and hold status, metrics and alerts to the journals
 	cd test && go test -race -v -parallel 5 -timeout 60m ./e2e -run TestOnCall -every-incident
@@ -80,6 +80,9 @@ test-alerts: ## Test the Prometheus rules with promtool
 
 test-tekton: controlplane ## Compare 320 PipelineRuns under sharded and stock Tekton
 	cd test && go test -race -v -parallel 1 -timeout 60m ./tekton -runs 320 -namespaces 50 -all-gates
+
+test-eventing: controlplane ## Compare every object under sharded and stock Knative Eventing, with the gate on and off
+	cd test && go test -v -timeout 60m -count 1 ./eventing -all-gates
 
 test-image: ## Build the Tekton image, push it to a registry on loopback, and run what is in it
 	cd examples/tekton && go test -v -timeout 30m -count 1 .

@@ -56,3 +56,7 @@ go tool injection-gen-shard "${flags[@]}" --injection-package "${sample}/client/
 echo "Generating the factories for Tekton"
 cd "${REPO_ROOT}/examples/tekton"
 go generate .
+
+echo "Generating the factories for Eventing"
+cd "${REPO_ROOT}/examples/eventing"
+go generate .
