@@ -25,7 +25,7 @@ func targets(a *Args, cs *clientset, header []byte, dir string) []generator.Targ
 
 	// symbols maps the names that templates use to the packages that declare them.
 	symbols := map[string]string{
-		"Context": "context", "WithValue": "context", "Duration": "time",
+		"Context": "context", "Duration": "time",
 		"Object":               "k8s.io/apimachinery/pkg/runtime",
 		"GroupVersionResource": "k8s.io/apimachinery/pkg/runtime/schema",
 		"SharedIndexInformer":  "k8s.io/client-go/tools/cache",
@@ -33,13 +33,13 @@ func targets(a *Args, cs *clientset, header []byte, dir string) []generator.Targ
 		"Interface":            a.stock.VersionedClientSetPackage,
 		"NewForConfigOrDie":    a.stock.VersionedClientSetPackage,
 		"NewInformerFunc":      a.stock.ExternalVersionsInformersPackage + "/internalinterfaces",
-		"NewFactory":           wrapper,
+		"WithFactory":          wrapper,
 		"LabelKey":             stock + "/filtered",
 	}
 	for _, name := range []string{"SharedInformerFactory", "GenericInformer", "NewSharedInformerFactoryWithOptions", "WithNamespace", "WithTweakListOptions"} {
 		symbols[name] = a.stock.ExternalVersionsInformersPackage
 	}
-	for _, name := range []string{"Clientset", "Resource", "Factory", "New", "Enabled", "WithFakeClients"} {
+	for _, name := range []string{"Clientset", "Resource", "Factory", "Replace", "IsGenerated", "Enabled", "WithFakeClients"} {
 		symbols[name] = shardfactoryPackage
 	}
 	args := generator.Args{"injection": a.injection}

@@ -4,7 +4,7 @@
 package codegen
 
 // declaredNames are the identifiers in the templates that an import could clash with.
-var declaredNames = []string{"c", "cfg", "ctx", "f", "gvr", "informer", "namespace", "obj", "ok", "resync", "selector", "shards", "stock"}
+var declaredNames = []string{"c", "cfg", "clientset", "ctx", "f", "gvr", "informer", "key", "namespace", "obj", "ok", "resync", "selector", "shards", "stock"}
 
 const (
 	wrapperDoc = "wraps the stock informer factory so that it makes sharded informers."
@@ -25,6 +25,10 @@ var Get = $.stockGet|raw$
 
 func init() {
 	$.registry|raw$.RegisterInformerFactory(withInformerFactory)
+	$- if not .fake$
+	// This stage follows every factory's injector, so it sees a factory that the program has registered later.
+	$.registry|raw$.RegisterDuck(withInformerFactory)
+	$- end$
 }
 
 func withInformerFactory(ctx $.Context|raw$) $.Context|raw$ {
@@ -36,11 +40,11 @@ func withInformerFactory(ctx $.Context|raw$) $.Context|raw$ {
 	}
 	$- if .filtered$
 	for _, selector := range ctx.Value($.LabelKey|raw${}).([]string) {
-		ctx = $.WithValue|raw$(ctx, $.Key|raw${Selector: selector}, $.NewFactory|raw$(ctx, $.clientGet|raw$(ctx), &selector))
+		ctx = $.WithFactory|raw$(ctx, $.Key|raw${Selector: selector}, $.clientGet|raw$(ctx), &selector)
 	}
 	return ctx
 	$- else$
-	return $.WithValue|raw$(ctx, $.Key|raw${}, $.NewFactory|raw$(ctx, $.clientGet|raw$(ctx), nil))
+	return $.WithFactory|raw$(ctx, $.Key|raw${}, $.clientGet|raw$(ctx), nil)
 	$- end$
 }
 `
@@ -51,22 +55,28 @@ type shardedFactory struct {
 	shards *$.Factory|raw$
 }
 
-// NewFactory returns a factory with the given label selector, or the standard one for nil.
-func NewFactory(ctx $.Context|raw$, c $.Interface|raw$, selector *string) $.SharedInformerFactory|raw$ {
-	shards := $.New|raw$(ctx, $.Clientset|raw$[$.Interface|raw$]{
+// WithFactory shards the factory under key, which has the given label selector, or is the standard one for nil.
+func WithFactory[K comparable](ctx $.Context|raw$, key K, c $.Interface|raw$, selector *string) $.Context|raw$ {
+	clientset := $.Clientset|raw$[$.Interface|raw$]{
 		InjectionPackage: "$.injection$",
 		NewForConfigOrDie: func(cfg *$.Config|raw$) $.Interface|raw$ { return $.NewForConfigOrDie|raw$(cfg) },
 		Resources: listResources,
-	}, c, selector)
-	stock := $.NewSharedInformerFactoryWithOptions|raw$(c, shards.Resync,
-		$.WithNamespace|raw$(shards.Namespace), $.WithTweakListOptions|raw$(shards.TweakListOptions))
-	return &shardedFactory{stock, shards}
+	}
+	return $.Replace|raw$(ctx, key, clientset, c, selector, func(shards *$.Factory|raw$, stock $.SharedInformerFactory|raw$) $.SharedInformerFactory|raw$ {
+		if stock == nil {
+			stock = $.NewSharedInformerFactoryWithOptions|raw$(c, shards.Resync,
+				$.WithNamespace|raw$(shards.Namespace), $.WithTweakListOptions|raw$(shards.TweakListOptions))
+		}
+		return &shardedFactory{stock, shards}
+	})
 }
 
 func (f *shardedFactory) InformerFor(obj $.Object|raw$, newStock $.NewInformerFunc|raw$) $.SharedIndexInformer|raw$ {
 	return f.SharedInformerFactory.InformerFor(obj, func(c $.Interface|raw$, resync $.Duration|raw$) $.SharedIndexInformer|raw$ {
-		if informer, ok := f.shards.NewInformer(obj, resync); ok {
-			return informer
+		if $.IsGenerated|raw$(f.shards, obj, newStock) {
+			if informer, ok := f.shards.NewInformer(obj, resync); ok {
+				return informer
+			}
 		}
 		return f.shards.Whole(newStock(c, resync))
 	})

@@ -4,6 +4,6 @@
 // Package shardfactory is what the output of injection-gen-shard calls. Other
 // code has no need of it.
 //
-// A generated factory wraps a stock one. It describes its clientset to New, and
+// A generated factory wraps a stock one. It describes its clientset to Replace, and
 // asks the resulting Factory for an informer before it lets the stock one make it.
 package shardfactory

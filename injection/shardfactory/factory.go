@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -82,6 +83,9 @@ type Factory struct {
 
 	labelSelector string
 	process       *adapter.Process
+	kind          adapter.FactoryKind
+	// asked is set once it has been asked for an informer.
+	asked atomic.Bool
 	// resources have clients for Namespace, and resourcesIn returns them for another.
 	resources   []Resource
 	resourcesIn func(namespace string) []Resource
@@ -119,7 +123,8 @@ func New[C any](ctx context.Context, clientset Clientset[C], client C, labelSele
 	if generated, ok := any(client).(adapter.Clientset); ok && f.process.Config != nil {
 		f.process.Intercept(generated)
 	}
-	f.process.Replaces(clientset.InjectionPackage, labelSelector != nil)
+	f.kind = adapter.FactoryKind{InjectionPackage: clientset.InjectionPackage, Filtered: labelSelector != nil}
+	f.process.Replaces(f.kind)
 	return f
 }
 
@@ -160,6 +165,7 @@ func (f *Factory) Whole(stock cache.SharedIndexInformer) cache.SharedIndexInform
 
 // NewInformer returns a sharded informer for obj's type, unless that stays whole.
 func (f *Factory) NewInformer(obj runtime.Object, resync time.Duration) (cache.SharedIndexInformer, bool) {
+	f.asked.Store(true)
 	i := slices.IndexFunc(f.resources, func(r Resource) bool { return reflect.TypeOf(r.object) == reflect.TypeOf(obj) })
 	if i < 0 {
 		if f.process.Shards(obj, true) {

@@ -17,22 +17,23 @@ import (
 	"github.com/knshard/knshard/internal/hashrange"
 )
 
+const ownFactory = "the program has a factory of its own under knative's key, or passes its own function to InformerFor"
+
 // check finds set-ups that do not do what their author will expect.
 func (p *Process) check() error {
 	resources := sets.New[string]()
 	for _, i := range p.Informers() {
 		resources.Insert(i.Name())
 	}
-	p.mu.Lock()
-	covered := p.coverage
-	p.mu.Unlock()
-
-	fixed, whole := !p.Mode.Leased, covered.whole()
+	covered := p.covered()
+	fixed, whole, own := !p.Mode.Leased, covered.whole(), covered.ownNames()
 	switch {
 	case len(covered.factories) == 0:
 		return errors.New("no sharded informer factory is imported, so every replica would cache everything: " +
 			`import _ "github.com/knshard/knshard/injection/informers/factory", and the packages that injection-gen-shard wrote for your own types`)
-	case fixed && resources.Len() == 0 && len(whole) > 0:
+	case fixed && len(own) > 0 && !p.checksKeys():
+		return errors.New(ownFactory + ", so every shard would reconcile the keys of " + strings.Join(own, ", ") + ": " + unwrappedRemedy)
+	case fixed && len(own) == 0 && resources.Len() == 0 && len(whole) > 0:
 		return errors.New("the shard selector applies to no informer, so every shard would reconcile every key: " +
 			"import a sharded factory for " + strings.Join(whole, ", "))
 	}
@@ -46,7 +47,9 @@ func (p *Process) check() error {
 		p.settleFixed()
 	}
 	p.checkNamed(covered)
-	if len(whole) > 0 {
+	if len(own) > 0 {
+		p.Log().Warnw("Some informers are cached whole, because "+ownFactory+". Such a factory is sharded only if its options are no more than a transform and resync periods", "informers", whole)
+	} else if len(whole) > 0 {
 		p.Log().Warnw("Some informers have no sharded factory and are cached whole: import one for them (see injection-gen-shard). "+
 			"In fixed mode, their events reach every shard's reconcilers unless those are wrapped in bucket.Controllers", "informers", whole)
 	}

@@ -20,7 +20,11 @@ import (
 
 // coverage records which informers the sharded factories could have made.
 type coverage struct {
-	factories []factory
+	factories []FactoryKind
+	// foreign are those of them whose place the program's own factory has. Only Process.covered sets it.
+	foreign []FactoryKind
+	// own are types whose informers the program has made with a function of its own.
+	own []string
 	// unknown are types that a sharded factory was asked for, but not generated for.
 	unknown []string
 	// exempt are the resources that a sharded factory was asked for, and left whole.
@@ -36,19 +40,6 @@ func newCoverage(m *Mode) coverage {
 		return coverage{wholeByDesign: []string{namespacedKube, apiExtensions}}
 	}
 	return coverage{wholeByDesign: []string{namespacedKube}}
-}
-
-// factory names a stock factory by the package that injection-gen wrote.
-type factory struct {
-	injectionPackage string
-	filtered         bool
-}
-
-// Replaces records that a sharded factory has replaced a stock one.
-func (p *Process) Replaces(injectionPackage string, filtered bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.coverage.factories = append(p.coverage.factories, factory{injectionPackage, filtered})
 }
 
 // Unknown records a type that stays whole because no code was generated for it.
@@ -88,9 +79,26 @@ const (
 	apiExtensions = "knative.dev/pkg/client/injection/apiextensions"
 )
 
+// NameOf returns the full name of a function.
+func NameOf[F any](function F) string {
+	return runtime.FuncForPC(reflect.ValueOf(function).Pointer()).Name()
+}
+
+// kindOfMatch is for a match of stockInjector or stockFactory.
+func kindOfMatch(m []string) FactoryKind {
+	return FactoryKind{m[2], m[3] != ""}
+}
+
+// usesDucks passes over the sharded factories, which register themselves as ducks too.
+func usesDucks() bool {
+	return slices.ContainsFunc(injection.Default.GetDucks(), func(inject injection.DuckFactoryInjector) bool {
+		return !strings.HasSuffix(NameOf(inject), ".withInformerFactory")
+	})
+}
+
 func match[F any](pattern *regexp.Regexp, injectors []F) (matches [][]string) {
 	for _, f := range injectors {
-		if m := pattern.FindStringSubmatch(runtime.FuncForPC(reflect.ValueOf(f).Pointer()).Name()); m != nil {
+		if m := pattern.FindStringSubmatch(NameOf(f)); m != nil {
 			matches = append(matches, m)
 		}
 	}
@@ -102,9 +110,7 @@ const maxWhole = 16
 
 // Whole names, briefly, the informers that the program uses and does not divide.
 func (p *Process) Whole() []string {
-	p.mu.Lock()
-	c := p.coverage
-	p.mu.Unlock()
+	c := p.covered()
 	whole := sets.New(c.exempt...)
 	for _, name := range c.whole() {
 		// What follows is the group, the version and the type.
@@ -117,7 +123,7 @@ func (p *Process) Whole() []string {
 	if more := len(names) - maxWhole; more > 0 {
 		names = append(names[:maxWhole], fmt.Sprint(more, " more"))
 	}
-	if len(injection.Default.GetDucks()) > 0 {
+	if usesDucks() {
 		names = append(names, map[bool]string{false: "duck types", true: "other duck types"}[len(c.ducks) > 0])
 	}
 	return names
@@ -132,7 +138,7 @@ func (c coverage) otherwiseWhole() (names []string) {
 		stock.Insert(m[1])
 	}
 	for _, m := range match(stockFactory, injection.Default.GetInformerFactories()) {
-		if stock.Has(m[2]) && !slices.Contains(c.factories, factory{m[2], m[3] != ""}) {
+		if stock.Has(m[2]) && !slices.Contains(c.factories, kindOfMatch(m)) {
 			names = append(names, "all from "+m[1])
 		}
 	}
@@ -141,19 +147,29 @@ func (c coverage) otherwiseWhole() (names []string) {
 			names = append(names, m[1])
 		}
 	}
-	if len(injection.Default.GetDucks()) > 0 {
+	if usesDucks() {
 		names = append(names, "all ducks that sharding.WithShardedDucks does not name")
 	}
 	return names
 }
 
-// whole names the informers that are not sharded for want of an import. The
+// ownNames names what is whole because the program has made it itself.
+func (c coverage) ownNames() []string {
+	names := slices.Clone(c.own)
+	for _, kind := range c.foreign {
+		names = append(names, "all from the program's own factory for "+kind.InjectionPackage)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// whole names the informers that are not sharded for want of an import, or are the program's own. The
 // injectors' names are all that knative's registry can tell about them.
 func (c coverage) whole() []string {
-	replaced := sets.New(c.factories...)
-	whole := sets.New(c.unknown...)
+	replaced := sets.New(c.factories...).Delete(c.foreign...)
+	whole := sets.New(c.unknown...).Insert(c.ownNames()...)
 	for _, m := range slices.Concat(match(stockInjector, injection.Default.GetInformers()), match(stockInjector, injection.Default.GetFilteredInformers())) {
-		if !replaced.Has(factory{m[2], m[3] != ""}) && !slices.Contains(c.wholeByDesign, m[2]) {
+		if !replaced.Has(kindOfMatch(m)) && !slices.Contains(c.wholeByDesign, m[2]) {
 			whole.Insert(m[1])
 		}
 	}

@@ -44,6 +44,8 @@ type Source struct {
 	Resource   schema.GroupVersionResource
 	Kind       string
 	Namespaced bool
+	// Optional is shardcache.Config's.
+	Optional bool
 	// Namespace and LabelSelector are the factory's. Either may be empty.
 	Namespace, LabelSelector string
 
@@ -85,13 +87,6 @@ func (i Informer) Name() string {
 
 // NewInformer returns a sharded informer for s, and adds it to the engine.
 func (p *Process) NewInformer(s Source, resync time.Duration) Informer {
-	i := p.NewUnlistedInformer(s, resync)
-	p.Engine.AddCache(i)
-	return i
-}
-
-// NewUnlistedInformer is NewInformer for a caller that adds it to the engine itself.
-func (p *Process) NewUnlistedInformer(s Source, resync time.Duration) Informer {
 	i := Informer{Source: s}
 	if kind, known := p.kindOf(reflect.TypeOf(s.Object)); known {
 		kind.Divided = true
@@ -100,7 +95,8 @@ func (p *Process) NewUnlistedInformer(s Source, resync time.Duration) Informer {
 	}
 	cfg := shardcache.Config{
 		Name: i.Name(), Key: p.Mode.Key, Fixed: p.Mode.Fixed, Resync: resync, Log: p.Log, Changed: p.Engine.Refresh,
-		EndlessWatches: p.Config == nil, PageBytes: p.Mode.MemoryLimit.PageBytes(), ClusterScoped: !s.Namespaced,
+		EndlessWatches: p.Config == nil, Pages: &p.pages, ClusterScoped: !s.Namespaced, Optional: s.Optional,
+		Starts: p.startLearning, Stops: func() { p.forget(i.Informer) },
 		// To name a type for the owner key or the UID key is to declare that its Lists are of the share.
 		Readers: p.Readers, ShareLists: p.shareLists.Has(s.Object) || p.Mode.Named.Has(s.Object),
 		Borrows:    func(scope readers.Scope, outside bool) { p.borrows(i.Name(), scope, outside) },
@@ -151,6 +147,7 @@ func (p *Process) NewUnlistedInformer(s Source, resync time.Duration) Informer {
 		cfg.Home = system.Namespace()
 	}
 	i.Informer = shardcache.New(cfg)
+	p.Engine.AddCache(i.Informer)
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -158,21 +155,33 @@ func (p *Process) NewUnlistedInformer(s Source, resync time.Duration) Informer {
 	return i
 }
 
+// forget is for an informer that has stopped. At the process's end, that must not let keys in which were waiting for it.
+func (p *Process) forget(stopped *shardcache.Informer) {
+	if p.life.Err() != nil {
+		return
+	}
+	p.Log().Infow("A sharded informer was stopped, and no key waits for it any more", "resource", stopped.Status().Name)
+	p.Engine.RemoveCache(stopped)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.informers = slices.DeleteFunc(p.informers, func(i Informer) bool { return i.Informer == stopped })
+}
+
 // WrapWhole returns a stock informer whose handlers run as readers. A Get of theirs then borrows only for this replica's objects.
 func (p *Process) WrapWhole(stock cache.SharedIndexInformer) cache.SharedIndexInformer {
 	return p.Readers.Wrap(stock, readers.Source{Place: p.placeOf})
 }
 
-// Informers returns the sharded informers made so far.
+// Informers returns the sharded informers that were made, and have not stopped.
 func (p *Process) Informers() []Informer {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return slices.Clone(p.informers)
 }
 
-// Running leaves out the informers that were made but not run.
+// Running leaves out the informers that have not synced, and those whose resources are not served.
 func (p *Process) Running() []Informer {
-	return slices.DeleteFunc(p.Informers(), func(i Informer) bool { return !i.Status().Started })
+	return slices.DeleteFunc(p.Informers(), func(i Informer) bool { return !i.Status().Active })
 }
 
 // Census counts the objects that the informers would cache if they held every range.
@@ -185,7 +194,7 @@ func (p *Process) Census(ctx context.Context) (balance.Points, error) {
 	for _, i := range p.Running() {
 		s := i.Source
 		resource := client.Resource(s.Resource).Namespace(s.namespace(shardcache.Request{}))
-		if err := census.Each(ctx, resource, s.LabelSelector, p.Mode.MemoryLimit.PageBytes(), func(obj metav1.Object) {
+		if err := census.Each(ctx, resource, s.LabelSelector, &p.pages, func(obj metav1.Object) {
 			for hash := range p.place(i.kind, obj).Hashes {
 				weights[hash]++
 			}

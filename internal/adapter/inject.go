@@ -108,7 +108,7 @@ func prepareProcess(injected context.Context, p *Process) (func(context.Context)
 			p.Log().Errorw("Cannot report metrics", zap.Error(err))
 		}
 		defer unregister()
-		p.StartLearning(ctx)
+		p.startLearning()
 		// knative's tracker, too, forgets what has not been asked for in that time.
 		p.Readers.ExpireBackground(ctx, controller.GetTrackerLease(injected))
 	}, p.check()

@@ -28,8 +28,8 @@ type Mode struct {
 	Leased bool
 	// Named are the types to shard in lease mode under the UID key and the owner key.
 	Named Types
-	// MemoryLimit is what the caches of lease mode are kept within, or 0.
-	MemoryLimit memory.Limit
+	// MemoryLimit is what the caches of lease mode are kept within. It may be nil.
+	MemoryLimit *memory.Limit
 
 	// process is set by injection, and fake by that of fake clients. They are for main's context, which has no Process.
 	process atomic.Pointer[Process]

@@ -32,6 +32,9 @@ type Process struct {
 	Config *rest.Config
 
 	settings
+	// life ends with the controllers.
+	life  context.Context
+	pages paging.Budget
 	// probe and namespaces are nil among fake clients.
 	probe      *probe.Probe
 	namespaces *exclusion.Watcher
@@ -46,6 +49,7 @@ type Process struct {
 	mu        sync.Mutex
 	informers []Informer
 	coverage  coverage
+	slots     map[any]slot
 	wrapping  wrapping
 	// known are the types of the clientsets that have a sharded factory, and those given to HashByName.
 	known map[reflect.Type]ownership.Kind
@@ -53,6 +57,9 @@ type Process struct {
 
 func newProcess(ctx context.Context, cfg *rest.Config) *Process {
 	p := &Process{Mode: GetMode(ctx), Config: cfg, settings: getSettings(ctx), known: map[reflect.Type]ownership.Kind{}}
+	p.life = ctx
+	p.slots = map[any]slot{}
+	p.pages.Free = p.Mode.MemoryLimit.Free
 	p.coverage = newCoverage(p.Mode)
 	p.kinds.Store(&ownership.Kinds{})
 	p.UseLogger(ctx)
@@ -107,13 +114,13 @@ func (p *Process) fallback() bool {
 	return !filters
 }
 
-// StartLearning starts what informers need to narrow their requests, unless it
-// runs already: the probe, and the watch of Namespaces. They end with ctx.
-func (p *Process) StartLearning(ctx context.Context) {
+// startLearning starts what informers need to narrow their requests, unless it runs already:
+// the probe, and the watch of Namespaces. A constructor may run an informer before sharedmain runs anything.
+func (p *Process) startLearning() {
 	p.learning.Do(func() {
-		if p.Mode.Key.Selectable() {
-			go p.namespaces.Run(ctx, p.Log())
-			go p.probe.Run(ctx, p.Log())
+		if p.probe != nil && p.Mode.Key.Selectable() {
+			go p.namespaces.Run(p.life, p.Log())
+			go p.probe.Run(p.life, p.Log())
 		}
 	})
 }

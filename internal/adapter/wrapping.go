@@ -23,17 +23,17 @@ type wrapping struct {
 
 // Construct runs a constructor that is to be wrapped, and returns the handlers that it has added.
 func (p *Process) Construct(ctor func()) []*readers.Handler {
-	p.StrayHandlers()
-	ctor()
 	p.mu.Lock()
-	defer p.mu.Unlock()
 	p.wrapping.wrapped = true
-	p.enableReaders()
+	p.mu.Unlock()
+	p.strayHandlers()
+	ctor()
 	return p.Readers.NewHandlers()
 }
 
-// StrayHandlers names the sharded resources that have got a handler outside Construct.
-func (p *Process) StrayHandlers() []string {
+// strayHandlers names the sharded resources that have got a handler outside Construct.
+// In fixed mode nothing else shows that a controller was left unwrapped.
+func (p *Process) strayHandlers() []string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, h := range p.Readers.NewHandlers() {
@@ -41,12 +41,14 @@ func (p *Process) StrayHandlers() []string {
 			p.wrapping.strays = append(p.wrapping.strays, h.Resource())
 		}
 	}
-	p.enableReaders()
+	p.Readers.Enable(p.Mode.Leased || p.wrapping.wrapped && len(p.wrapping.strays) == 0)
 	return sets.List(sets.New(p.wrapping.strays...))
 }
 
-func (p *Process) enableReaders() {
-	p.Readers.Enable(p.Mode.Leased || p.wrapping.wrapped && len(p.wrapping.strays) == 0)
+// checksKeys is asked once every constructor has run.
+func (p *Process) checksKeys() bool {
+	p.strayHandlers()
+	return p.Readers.Enabled()
 }
 
 // HearAll is for the handlers of a controller that runs on every replica.
@@ -67,7 +69,7 @@ func (p *Process) HearAll(controller string, handlers []*readers.Handler) {
 
 // settleFixed is called once every constructor has run.
 func (p *Process) settleFixed() {
-	strays := p.StrayHandlers()
+	strays := p.strayHandlers()
 	p.mu.Lock()
 	wrapped, everywhere := p.wrapping.wrapped, slices.Clone(p.wrapping.everywhere)
 	p.mu.Unlock()

@@ -40,7 +40,7 @@ func (s *server) List(_ context.Context, opts metav1.ListOptions) (*metav1.Parti
 func (s *server) wantCounted(t *testing.T) {
 	t.Helper()
 	visits := 0
-	if err := Each(t.Context(), s, "", 0, func(metav1.Object) { visits++ }); err != nil || visits != s.objects {
+	if err := Each(t.Context(), s, "", nil, func(metav1.Object) { visits++ }); err != nil || visits != s.objects {
 		t.Errorf("visited %d of %d objects, %v", visits, s.objects, err)
 	}
 }

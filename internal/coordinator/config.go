@@ -14,6 +14,7 @@ import (
 	"github.com/knshard/knshard/internal/balance"
 	"github.com/knshard/knshard/internal/filtering"
 	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/memory"
 	"github.com/knshard/knshard/internal/ownership"
 	"github.com/knshard/knshard/internal/table"
 )
@@ -51,8 +52,8 @@ type Config struct {
 	// Census counts the cluster's objects, for a cold start or to size up rows that
 	// do not fit. It must not block. It calls done later, with no points if the count failed.
 	Census func(done func(balance.Points))
-	// Capacity returns how many bytes the replica may cache, given how many it does. It is nil with no limit.
-	Capacity func(cached int64) int64
+	// Capacity says how many bytes the replica may cache, given how many it does. It must be quick, and may be nil.
+	Capacity func(cached int64) memory.Capacity
 	// Recorder hears what is worth a metric or an Event.
 	Recorder Recorder
 	// Clock times every wait.
@@ -136,6 +137,8 @@ type Assignment struct {
 	Admit hashrange.Set
 	// Until is when admission ends, and running reconciles are cancelled.
 	Until time.Time
+	// Lapse is why, if the cause is not the bucket Lease.
+	Lapse error
 	// Cause is why reconciles are cancelled in ranges that have left Cache.
 	Cause error
 }
@@ -155,7 +158,9 @@ type Progress struct {
 	Stale []string
 	// Err says why a cache is stale, or why the rest is not synced, if that is known.
 	Err error
-	// Undecodable names a few objects that keep their hash from being admitted. HeldBack has all such hashes.
+	// Obstacle says that in short, or else what a cache is waiting for.
+	Obstacle string
+	// Undecodable names a few objects that cannot be decoded or transformed. HeldBack has the hashes that wait for any such object.
 	Undecodable []string
 	HeldBack    hashrange.Set
 	// Fallback is set if the server ignores shard selectors.

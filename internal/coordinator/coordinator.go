@@ -13,6 +13,7 @@ import (
 
 	"github.com/knshard/knshard/internal/balance"
 	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/memory"
 	"github.com/knshard/knshard/internal/table"
 )
 
@@ -54,6 +55,9 @@ func Start(cfg Config, local Local) (*Coordinator, error) {
 	}
 	if t := cfg.Timing; t.period() < t.RetryPeriod {
 		cfg.Log.Infow("Shortening retry-period to a third of the renew deadline, to leave time for a retry", "configured", t.RetryPeriod, "used", t.period())
+	}
+	if cfg.Capacity == nil {
+		cfg.Capacity = func(int64) memory.Capacity { return memory.Capacity{} }
 	}
 	cfg.Guards = slices.Sorted(slices.Values(cfg.Guards))
 
@@ -161,7 +165,7 @@ func (c *Coordinator) act() {
 	m, h, v := c.membership, c.handover, c.view
 	// A sync or a drain may have ended, and neither needs the server.
 	h.assign()
-	if o := h.offer; o != nil && o.warming && c.loop.reached(o.warmUntil) {
+	if o := h.offer; o != nil && o.warming && !o.stalled && c.loop.reached(o.warmUntil) {
 		h.close("the time for reading them ahead is up")
 	}
 	drained := h.offer != nil && h.offer.drain(c.loop, c.local)
@@ -191,7 +195,7 @@ func (c *Coordinator) takePart(v *view) {
 
 	if v.hasTable() && h.offer == nil && c.table.free() {
 		if h.pending {
-			h.giveBack(v)
+			h.offerStalled(v)
 		} else if o := c.leveller.relieve(v); o != nil {
 			h.begin(o)
 		} else if o := c.leveller.plan(v); o != nil && c.loop.reached(h.refusedUntil) {

@@ -26,6 +26,8 @@ type offer struct {
 	to types.UID
 	// final is set when the replica is leaving. Its ranges are then all hashes.
 	final bool
+	// stalled is set if this replica has failed to sync them. It keeps them until another has read them.
+	stalled bool
 	// park is set if the ranges are to stay this replica's, and wait for room.
 	park bool
 

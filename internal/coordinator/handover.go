@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"go.uber.org/zap"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/knshard/knshard/internal/balance"
@@ -20,6 +19,7 @@ var (
 	errReassigned = errors.New("knshard: the key's row is no longer this replica's")
 	errFenced     = errors.New("knshard: the bucket Lease was fenced or deleted")
 	errStock      = errors.New("knshard: a stock replica may be reconciling")
+	errGuards     = errors.New("knshard: the Leases that keep stock replicas out were not renewed in time")
 	errStopped    = errors.New("knshard: the replica has stopped")
 )
 
@@ -139,6 +139,9 @@ func (h *handover) assign() {
 		Cache: rows.Minus(h.withheld).Minus(h.room.parked), Warm: h.accepted().Minus(h.room.parked), Urgent: h.offered.urgent,
 		Until: h.guards.limit(h.membership.identity.until), Cause: errReassigned,
 	}
+	if a.Until.Before(h.membership.identity.until) {
+		a.Lapse = errGuards
+	}
 	switch {
 	case h.guards.waiting():
 		// What is read now could be out of date by the time that stock has finished.
@@ -249,33 +252,10 @@ func (h *handover) begin(o *offer) {
 	h.assign()
 }
 
-// leastRecovery is the time that a stale cache gets however short the lease is.
-// A server that has just started tells clients to wait, for 5 s at a time.
-const leastRecovery = 10 * time.Second
-
-// giveBack offers the rows that have failed to sync for a lease duration, if another replica might do better.
-func (h *handover) giveBack(v *view) {
-	m, patience := h.membership, h.Timing.LeaseDuration
-	if len(h.progress.Stale) > 0 {
-		patience = max(patience, leastRecovery)
-	}
-	lasted := func(since time.Duration) bool { return m.contact.passed(since + patience) }
-	// After a fault of the server, caches recover one by one. That is no cause to move rows.
-	better := func(b *bucket) bool {
-		return b != m.own(v) && m.able(b) && m.rollCall.punctual(b) && lasted(m.peers.of(b).recovered)
-	}
-	if h.progress.Err == nil || !lasted(h.pendingFrom) || !slices.ContainsFunc(v.buckets, better) {
-		return
-	}
-	ranges := h.rows().Minus(h.working())
-	h.startBackOff("Cannot sync rows; giving them back", ranges)
-	h.begin(&offer{ranges: ranges, reason: "this replica cannot sync them"})
-}
-
 func (h *handover) startBackOff(message string, ranges hashrange.Set) {
 	h.backOff = min(max(2*h.backOff, 2*h.Timing.LeaseDuration), 32*h.Timing.LeaseDuration)
 	h.backOffUntil = h.Clock.Now().Add(h.backOff)
-	h.Log.Errorw(message, "ranges", ranges.String(), "backOff", h.backOff, zap.Error(h.progress.Err))
+	h.Log.Errorw(message, "ranges", ranges.String(), "backOff", h.backOff, "cause", h.progress.Obstacle)
 }
 
 // announced reports whether v shows that this replica is leaving. In an older view it could miss its heir.

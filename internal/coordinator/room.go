@@ -35,9 +35,8 @@ type room struct {
 	// objectSize is the mean of the objects that were last seen, in bytes.
 	objectSize int64
 
-	// state is as of the last review, which allowed for borrowed bytes beside the rows. The next is due at reviewAt.
+	// state is as of the last review. The next is due at reviewAt.
 	state    table.Memory
-	borrowed int64
 	reviewAt time.Time
 	// forgetAt is when to doubt what is known of the parked rows, which may have shrunk.
 	forgetAt time.Time
@@ -51,10 +50,8 @@ const leastPiece = 0.05
 
 // expect takes in what their last owner said of ranges that are about to be read.
 func (r *room) expect(ranges hashrange.Set, points balance.Points) {
-	if r.Capacity != nil {
-		r.remember(ranges, points)
-		r.reviewAt = time.Time{}
-	}
+	r.remember(ranges, points)
+	r.reviewAt = time.Time{}
 }
 
 // remember keeps the higher of the bounds for ranges. They may be divided differently, so they are not mixed.
@@ -77,12 +74,16 @@ func (r *room) park(ranges hashrange.Set) {
 // review parks what is being read and will not fit, and takes up again what
 // will. It returns the synced rows that do not fit, which need a drain first.
 func (r *room) review(rows, offered, synced hashrange.Set) (excess hashrange.Set) {
-	if r.Capacity == nil {
+	share, borrowed := r.local.Bytes()
+	limit := r.Capacity(share + borrowed)
+	if limit.Unlimited() {
+		*r = room{loop: r.loop, local: r.local, surveying: r.surveying}
 		return nil
 	}
+	capacity, most := max(limit.ToRead-borrowed, 1), max(limit.ToKeep-borrowed, 1)
 	parked := r.parked.Intersect(rows.Union(offered))
-	share, borrowed := r.local.Bytes()
-	if parked.Equal(r.parked) && !r.reached(r.reviewAt) && share+borrowed-r.borrowed <= r.state.Capacity {
+	fits := share <= capacity || share <= most && rows.Union(offered).Minus(parked).Minus(synced).Empty()
+	if fits && parked.Equal(r.parked) && !r.reached(r.reviewAt) {
 		return nil
 	}
 	r.parked, synced = parked, synced.Intersect(rows).Minus(parked)
@@ -91,13 +92,11 @@ func (r *room) review(rows, offered, synced hashrange.Set) (excess hashrange.Set
 	if all := cached.Total().Plus(r.seen.Total()); all.Objects > 0 {
 		r.objectSize = all.Bytes / int64(all.Objects)
 	}
-	r.borrowed = borrowed
-	capacity := max(r.Capacity(cached.Total().Bytes+borrowed)-borrowed, 1)
 	fill := int64(table.Fill * float64(capacity))
 
 	used := cached.Within(synced).Total().Bytes
-	if used > capacity {
-		excess = synced.Minus(balance.Fit(synced, cached, fill))
+	if used > most {
+		excess = synced.Minus(balance.Fit(synced, cached, capacity))
 	}
 	reading := rows.Minus(synced).Minus(parked)
 	for _, ranges := range []hashrange.Set{reading, offered.Minus(rows).Minus(parked)} {
@@ -115,7 +114,12 @@ func (r *room) review(rows, offered, synced hashrange.Set) (excess hashrange.Set
 
 	r.state.Capacity, r.state.Room = capacity, max(fill-used, 0)
 	r.survey(rows)
-	if piece := r.piece(rows, r.state); reading.Empty() && !piece.Empty() {
+	piece := r.piece(rows, r.state)
+	// The room to grow is not worth a key's wait, if that is all that keeps the rest out.
+	if waiting := r.parked.Intersect(rows); !r.surveying && r.estimate(waiting).Total().Bytes <= capacity-used {
+		piece = waiting
+	}
+	if reading.Empty() && !piece.Empty() {
 		r.Log.Infow("There may be room for parked rows; reading them", "ranges", piece.String())
 		r.parked, r.state.Room = r.parked.Minus(piece), 0
 	}

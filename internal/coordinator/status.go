@@ -123,9 +123,15 @@ func (c *Coordinator) paused() (all []table.Pause) {
 		return nil
 	}
 	add := func(cause gaps.Cause, ranges hashrange.Set) {
-		if ranges = ranges.Intersect(rows); !ranges.Empty() {
-			all = append(all, table.Pause{Cause: string(cause), Ranges: table.Spans(ranges)})
+		ranges = ranges.Intersect(rows)
+		if ranges.Empty() {
+			return
 		}
+		pause := table.Pause{Cause: string(cause), Ranges: table.Spans(ranges)}
+		if cause == gaps.CannotRead {
+			pause.Detail = h.progress.Obstacle
+		}
+		all = append(all, pause)
 	}
 	if c.proven && l.reached(c.guards.limit(l.Clock.Now().Add(l.Timing.LeaseDuration))) {
 		add(gaps.Guards, rows)
@@ -134,7 +140,12 @@ func (c *Coordinator) paused() (all []table.Pause) {
 		add(gaps.Draining, o.ranges)
 	}
 	add(gaps.Withheld, h.withheld)
-	if h.pending && h.progress.Err != nil && l.reached(h.pendingSince.Add(gaps.LateAfter(l.Timing.period(), l.Timing.LeaseDuration))) {
+	// An error is told sooner than a read that is only slow.
+	patience := l.Timing.LeaseDuration
+	if h.progress.Err != nil {
+		patience = gaps.LateAfter(l.Timing.period(), patience)
+	}
+	if h.pending && l.reached(h.pendingSince.Add(patience)) {
 		add(gaps.CannotRead, rows.Minus(h.progress.Synced).Minus(h.room.parked))
 	}
 	held := h.progress.HeldBack

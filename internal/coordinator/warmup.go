@@ -81,21 +81,32 @@ func (h *handover) warm(v *view) {
 		b := v.bucket(part.To)
 		return b == nil || !m.able(b) || !m.rollCall.punctual(b)
 	})
-	if o.final && !h.divide(v) {
+	if o.stalled && !o.ranges.Intersect(h.working()).Empty() {
+		h.withdraw("this replica has synced it after all")
+		return
+	}
+	if (o.final || o.stalled) && !h.divide(v) {
 		return
 	}
 	if why := h.obstacle(v); why != "" {
-		h.Log.Infow("Withdrawing an offer", "ranges", o.ranges.String(), "because", why)
-		h.offer = nil
+		h.withdraw(why)
 		return
 	}
 	if !slices.ContainsFunc(o.parts, func(part table.Offer) bool {
 		b := v.bucket(part.To)
 		unread := table.Ranges(part.Ranges).Minus(table.Ranges(b.report.Warm)).Minus(table.Ranges(b.report.Memory.Parked))
-		return v.worthWarming(b, part.Load) && !unread.Empty()
+		return (o.stalled && b.report.Revision > 0 || v.worthWarming(b, part.Load)) && !unread.Empty()
 	}) {
+		if o.stalled {
+			h.startBackOff("Cannot sync rows; giving them back", o.ranges)
+		}
 		h.close("no receiver has much left to read")
 	}
+}
+
+func (h *handover) withdraw(why string) {
+	h.Log.Infow("Withdrawing an offer", "ranges", h.offer.ranges.String(), "because", why)
+	h.offer = nil
 }
 
 // obstacle says why rows that need not go are to stay after all, or nothing.
@@ -105,6 +116,8 @@ func (h *handover) obstacle(v *view) string {
 		return ""
 	case len(o.parts) == 0:
 		return "its receiver is gone, or cannot read it"
+	case o.stalled:
+		return ""
 	case !table.Ranges(v.bucket(o.to).report.Memory.Parked).Intersect(o.ranges).Empty():
 		h.refusedUntil = h.Clock.Now().Add(warmLimit * h.Timing.LeaseDuration)
 		return "its receiver has no room for it"
@@ -114,20 +127,22 @@ func (h *handover) obstacle(v *view) string {
 	return ""
 }
 
-// divide finds receivers for the rows of a leaver that have none. It reports whether that is done.
+// divide finds receivers for the offer's rows that have none. It reports whether that is done.
 func (h *handover) divide(v *view) bool {
 	m, o := h.membership, h.offer
-	rest := h.rows()
+	rest := h.rows().Intersect(o.ranges)
 	for _, part := range o.parts {
 		rest = rest.Minus(table.Ranges(part.Ranges))
 	}
 	if rest.Empty() {
 		return true
 	}
-	if !h.announced(v) {
+	if o.final && !h.announced(v) {
 		return false
 	}
-	takers, done := m.takers(v, func(b *bucket) bool { return b != m.own(v) && m.able(b) && m.rollCall.punctual(b) })
+	takers, done := m.takers(v, func(b *bucket) bool {
+		return b != m.own(v) && m.able(b) && m.rollCall.punctual(b) && (o.final || h.mightDoBetter(v, b))
+	})
 	if len(takers) > 0 {
 		shares := balance.Spread(v.table, rest, h.points(rest), takers).Shares()
 		for _, taker := range takers {

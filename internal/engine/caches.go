@@ -5,6 +5,8 @@ package engine
 
 import (
 	"errors"
+	"fmt"
+	"net/url"
 	"slices"
 	"time"
 
@@ -39,18 +41,18 @@ func (cs caches) health(wanted, warm hashrange.Set, now time.Time, staleAfter ti
 	var errs []error
 	for _, c := range cs {
 		s := c.Status()
-		// An informer that was made but not run would never sync.
-		if !s.Started {
+		if !s.Active {
 			continue
+		}
+		if h.Obstacle == "" && (s.Err != nil || !wanted.Minus(s.Synced).Empty()) {
+			h.Obstacle = obstacle(s)
 		}
 		h.Synced, errs = h.Synced.Intersect(s.Synced), append(errs, s.Err)
 		h.Warm = h.Warm.Intersect(s.Warm)
 		h.Filtering = filtering.Worse(h.Filtering, s.Filtering)
-		if hashes := s.Undecodable.Hashes.Intersect(wanted); !hashes.Empty() {
-			h.HeldBack = h.HeldBack.Union(hashes)
-			for _, key := range s.Undecodable.Keys[:min(len(s.Undecodable.Keys), maxUndecodable-len(h.Undecodable))] {
-				h.Undecodable = append(h.Undecodable, s.Name+" "+key)
-			}
+		h.HeldBack = h.HeldBack.Union(s.Undecodable.Hashes.Intersect(wanted))
+		for _, key := range s.Undecodable.Keys[:min(len(s.Undecodable.Keys), maxUndecodable-len(h.Undecodable))] {
+			h.Undecodable = append(h.Undecodable, s.Name+" "+key)
 		}
 		switch limit := s.FailingSince.Add(staleAfter); {
 		case s.FailingSince.IsZero():
@@ -63,6 +65,18 @@ func (cs caches) health(wanted, warm hashrange.Set, now time.Time, staleAfter ti
 	slices.Sort(h.Stale)
 	h.Stale, h.Err = slices.Compact(h.Stale), errors.Join(errs...)
 	return h
+}
+
+// obstacle is short enough for the bucket Lease. The error of a request has its whole URL, and ends in the cause.
+func obstacle(s shardcache.Status) string {
+	if s.Err == nil {
+		return "for " + s.Name + ", " + s.Obstacle
+	}
+	text := s.Err.Error()
+	if request, ok := errors.AsType[*url.Error](s.Err); ok {
+		text = "reading " + s.Name + ": " + request.Err.Error()
+	}
+	return fmt.Sprintf("%.300s", text)
 }
 
 func (cs caches) retry() {

@@ -6,7 +6,7 @@
 // change. It knows nothing of knative.
 //
 //	wanted    the coordinator's Assignment says to cache them
-//	synced    every cache has read them, and been current since they became wanted
+//	synced    every active cache has read them, and been current since they became wanted
 //	admitted  their keys may start a reconcile
 //
 // Each is part of the one before. A synced range is admitted unless it is being

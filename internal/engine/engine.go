@@ -4,6 +4,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -49,7 +50,6 @@ type Engine struct {
 
 	mu            sync.Mutex
 	caches        caches
-	late          []lateCache
 	subscriptions []*Subscription
 	running       []*Ticket
 	work          workMeter
@@ -111,13 +111,23 @@ func (e *Engine) Join(cfg coordinator.Config) (*coordinator.Coordinator, error) 
 	return c, err
 }
 
-// AddCache makes admission depend on c too, once that has started. c must have
+// AddCache makes admission depend on c too, while that is active. c must have
 // Refresh called whenever its status changes.
 func (e *Engine) AddCache(c Cache) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	c.Hold(e.assignment.Cache, e.assignment.Warm)
 	e.caches = append(e.caches, c)
+}
+
+// RemoveCache is for a cache that has stopped.
+func (e *Engine) RemoveCache(c Cache) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	// Load reads the old slice with no lock.
+	e.caches = slices.DeleteFunc(slices.Clone(e.caches), func(other Cache) bool { return other == c })
+	e.update()
+	e.wake()
 }
 
 // Refresh takes in the status of the caches.
@@ -136,6 +146,7 @@ func (e *Engine) Assign(a coordinator.Assignment) coordinator.Progress {
 		e.replace(a)
 	}
 	e.assignment.Urgent = a.Urgent
+	e.assignment.Lapse = a.Lapse
 	progress := e.progress
 	progress.Fallback = e.cfg.Fallback != nil && e.cfg.Fallback()
 	return progress
@@ -151,18 +162,16 @@ func (e *Engine) replace(a coordinator.Assignment) {
 	if now.Before(a.Until) && old.Until.Sub(now) < a.Until.Sub(now)/2 {
 		e.caches.retry()
 	}
+	// The first cause stands, and an Assignment that drops every row has also run out.
+	e.cancel(old.Cache.Minus(a.Cache), a.Cause)
 	e.assignment = a
 	e.update()
 	if !a.Cache.Equal(old.Cache) || !a.Warm.Equal(old.Warm) {
-		e.cancel(old.Cache.Minus(a.Cache), a.Cause)
 		e.changeShare(a)
 		for _, s := range e.subscriptions {
 			s.forgetUnwanted()
 		}
 		for _, c := range e.caches {
-			c.Hold(a.Cache, a.Warm)
-		}
-		for _, c := range e.late {
 			c.Hold(a.Cache, a.Warm)
 		}
 	}
@@ -171,7 +180,6 @@ func (e *Engine) replace(a coordinator.Assignment) {
 // update works out what is synced and admitted, and tells the subscriptions.
 func (e *Engine) update() {
 	a, now := e.assignment, e.cfg.Clock.Now()
-	e.enlistLate()
 	health := e.caches.health(a.Cache, a.Warm, now, e.staleAfter)
 	e.logStale(health.Progress)
 	e.progress = health.Progress
@@ -182,7 +190,7 @@ func (e *Engine) update() {
 		admitted = nil
 	}
 	if lapsed {
-		e.cancel(hashrange.All(), ErrExpired)
+		e.cancel(hashrange.All(), cmp.Or(a.Lapse, ErrExpired))
 	}
 	next := health.turnsStale
 	if !lapsed && (next.IsZero() || a.Until.Before(next)) {

@@ -50,7 +50,7 @@ func withFixture(t *testing.T, test func(*testing.T, *fixture)) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		f := &fixture{Engine: e, t: t, status: shardcache.Status{Name: "widgets", Started: true, Synced: both}}
+		f := &fixture{Engine: e, t: t, status: shardcache.Status{Name: "widgets", Active: true, Synced: both}}
 		e.AddCache(f)
 		f.Subscription = e.Subscribe("queue", f)
 		test(t, f)
@@ -196,7 +196,7 @@ func TestUnhealthyCacheHoldsKeysBack(t *testing.T) {
 		if f.wantHeard("demote all"); len(f.Stale()) != 1 {
 			t.Errorf("Stale() = %v", f.Stale())
 		}
-		f.status = shardcache.Status{Started: true, Synced: both}
+		f.status = shardcache.Status{Active: true, Synced: both}
 		f.Refresh()
 		f.wantHeard("promote 0-9")
 	})
@@ -281,6 +281,60 @@ func TestAdmissionCheckDoesNotAllocate(t *testing.T) {
 			f.Enter(t.Context(), key, 11)
 		}); n != 0 {
 			t.Errorf("%v allocations, want none", n)
+		}
+	})
+}
+
+func TestCacheHasASayOnlyWhileItIsActive(t *testing.T) {
+	withFixture(t, func(t *testing.T, f *fixture) {
+		late := &fixture{}
+		f.AddCache(late)
+		f.assign(both, both)
+		for _, step := range []struct {
+			change func()
+			want   hashrange.Set
+		}{
+			{func() {}, both},
+			{func() { late.status = shardcache.Status{Active: true, Synced: low} }, low},
+			{func() { f.RemoveCache(late) }, both},
+		} {
+			step.change()
+			if f.Refresh(); !f.Admitted().Equal(step.want) {
+				t.Errorf("with %+v, %v is admitted, want %v", late.status, f.Admitted(), step.want)
+			}
+		}
+	})
+}
+
+func TestCancelledReconcileIsToldTheTrueCause(t *testing.T) {
+	for name, end := range map[string]func(*fixture){
+		"every row is dropped": func(f *fixture) { f.Assign(coordinator.Assignment{Cause: errMoved}) },
+		"a guard runs out": func(f *fixture) {
+			f.Assign(coordinator.Assignment{Cache: low, Admit: low, Until: time.Now().Add(time.Second), Lapse: errMoved})
+			time.Sleep(2 * time.Second)
+		},
+	} {
+		withFixture(t, func(t *testing.T, f *fixture) {
+			f.assign(low, low)
+			ctx, _ := f.Enter(t.Context(), key, 1)
+			if end(f); !errors.Is(context.Cause(ctx), errMoved) {
+				t.Errorf("when %s, the cause is %v", name, context.Cause(ctx))
+			}
+		})
+	}
+}
+
+func TestReconcileThatHasEndedIsNotKeptByItsParent(t *testing.T) {
+	withFixture(t, func(t *testing.T, f *fixture) {
+		f.assign(low, low)
+		parent, cancel := context.WithCancel(t.Context())
+		running, _ := f.Enter(parent, key, 1)
+		ended, ticket := f.Enter(parent, key, 1)
+		ticket.Leave(false)
+		cancel()
+		// A parent cancels the children that it keeps. A goroutine that the reconcile has left may still use this one.
+		if synctest.Wait(); running.Err() == nil || ended.Err() != nil {
+			t.Errorf("the running one has %v, and the ended one %v", running.Err(), ended.Err())
 		}
 	})
 }

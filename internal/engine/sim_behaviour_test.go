@@ -15,6 +15,7 @@ import (
 
 	"github.com/knshard/knshard/internal/balance"
 	"github.com/knshard/knshard/internal/coordinator"
+	"github.com/knshard/knshard/internal/gaps"
 	"github.com/knshard/knshard/internal/hashrange"
 	"github.com/knshard/knshard/internal/table"
 )
@@ -169,6 +170,20 @@ var behaviours = map[string]func(*world){
 		w.wantLog(bad, "Cannot sync rows", 1)
 		bad.broken = false
 		w.runUntil("level", 3*L, w.level)
+	},
+	"SyncThatHangsIsShownAndHandedOn": func(w *world) {
+		procs := w.settled(2)
+		procs[0].hung = true
+		procs[1].terminate()
+		w.runUntil("it says so", L+drain+2*time.Second, func() bool { return procs[0].says(procs[0].pod, gaps.CannotRead) })
+		w.start()
+		w.runUntil("every hash has an owner", L+2*time.Second, w.owned)
+	},
+	"ReadOfManyLeaseDurationsEnds": func(w *world) {
+		procs := w.settled(4)
+		w.readTime = 15 * L
+		procs[0].kill()
+		w.runUntil("every hash has an owner", w.readTime+2*L, w.owned)
 	},
 	"ReplicaThatCannotListLosesItsRows": func(w *world) {
 		w.settled(2)[1].fault = failingLists

@@ -34,9 +34,9 @@ type cache struct {
 	// borrowed are bytes that it holds beyond its share.
 	borrowed int64
 
-	// broken fails reads. failingSince, on the process's clock, is set while the watch fails.
-	slowSync, broken, watchFails bool
-	failingSince                 time.Time
+	// broken fails reads, and hung holds them up with no error. failingSince, on the process's clock, is set while the watch fails.
+	slowSync, broken, hung, watchFails bool
+	failingSince                       time.Time
 }
 
 // evictionTime is how long the counts lag, since Hold does not wait for an informer to evict.
@@ -109,7 +109,7 @@ func (c *cache) request(open *[]*hashrange.Set, ranges hashrange.Set, took time.
 	var next func()
 	next = func() {
 		defer c.p.engine.Refresh()
-		if !ranges.Empty() && (c.broken || w.isDown()) {
+		if !ranges.Empty() && (c.broken || c.hung || w.isDown()) {
 			c.p.after(time.Second, next)
 			return
 		}
@@ -153,8 +153,8 @@ func (*cache) Retry() {}
 var errForbidden = errors.New("forbidden")
 
 func (c *cache) Status() shardcache.Status {
-	s := shardcache.Status{Name: "widgets", Started: true, Synced: c.filled, Warm: c.warmed, FailingSince: c.failingSince}
-	if c.capacity > 0 {
+	s := shardcache.Status{Name: "widgets", Active: true, Synced: c.filled, Warm: c.warmed, FailingSince: c.failingSince}
+	if c.p.w.capacity > 0 {
 		s.Bytes = c.bytes() + c.borrowed
 		s.Borrowed.Bytes = c.borrowed
 	}

@@ -82,6 +82,27 @@ var limits = map[string]func(*world){
 		w.setSize(large / 2)
 		w.runUntil("every hash has an owner", 12*L, w.owned)
 	},
+	"NearlyFullReplicaKeepsItsRows": func(w *world) {
+		w.withLimit(1)
+		w.capacity = w.points.Total().Bytes
+		p := w.settled(1)[0]
+		p.capacity -= p.capacity / 100
+		w.neverPauses(5 * L)
+	},
+	"ResizeCountsWithinOneRenewal": func(w *world) {
+		w.withLimit(1.0 / 3)
+		p := w.start()
+		w.runFor(3 * L)
+		small := p.capacity
+		// The first only just fits, and 0 is no limit.
+		for _, capacity := range []int64{w.points.Total().Bytes * 102 / 100, 0} {
+			p.capacity = capacity
+			w.runUntil("every hash has an owner", L/6+2*time.Second, w.owned)
+			p.capacity = small
+			w.runUntil("it is within the limit", L/6+L/3+2*time.Second, func() bool { return p.bytes() <= small })
+			w.runFor(L)
+		}
+	},
 	"WhatIsBorrowedCountsAgainstTheLimit": func(w *world) {
 		w.withLimit(1)
 		p := w.settled(1)[0]

@@ -18,6 +18,7 @@ import (
 	"github.com/knshard/knshard/internal/coordinator"
 	"github.com/knshard/knshard/internal/engine"
 	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/memory"
 )
 
 // process is one replica: the shipping engine and coordinator, and the clock that they live by.
@@ -57,7 +58,9 @@ func (w *world) start(configure ...func(*coordinator.Config)) *process {
 		NewSuffix: func() string { w.serial++; return fmt.Sprintf("%07d", w.serial) },
 	}
 	if p.capacity = w.capacity; p.capacity > 0 {
-		cfg.Capacity = func(int64) int64 { return p.capacity }
+		cfg.Capacity = func(int64) memory.Capacity {
+			return memory.Capacity{ToRead: p.capacity, ToKeep: p.capacity + p.capacity/30}
+		}
 	}
 	cfg.PodUID = types.UID("uid-" + p.name)
 	for _, f := range configure {

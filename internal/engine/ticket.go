@@ -20,6 +20,8 @@ type Ticket struct {
 	key          types.NamespacedName
 	hash         uint64
 	cancel       context.CancelCauseFunc
+	// detach ends the tie between its context and that of the caller.
+	detach func() bool
 	// told is how many changes the listener had been told of at the start.
 	told  int
 	began time.Time
@@ -40,7 +42,10 @@ func (s *Subscription) Enter(ctx context.Context, key types.NamespacedName, hash
 		return ctx, nil
 	}
 	t := &Ticket{subscription: s, key: key, hash: hash, told: s.told, began: e.cfg.Clock.Now()}
-	ctx, t.cancel = context.WithCancelCause(ctx)
+	// A parent would hold on to a child that is never cancelled.
+	parent := ctx
+	ctx, t.cancel = context.WithCancelCause(context.WithoutCancel(parent))
+	t.detach = context.AfterFunc(parent, func() { t.cancel(context.Cause(parent)) })
 	e.running = append(e.running, t)
 	// The reconcile of a cluster-scoped key may start controllers and goroutines, which nothing would stop.
 	if e.cfg.Key == hashrange.Namespace && hash == hashrange.Hash("") {
@@ -53,6 +58,7 @@ func (s *Subscription) Enter(ctx context.Context, key types.NamespacedName, hash
 // for work that the reconciler left to a goroutine. Set skipped if the
 // reconciler refused the key as not its own.
 func (t *Ticket) Leave(skipped bool) {
+	t.detach()
 	s, e := t.subscription, t.subscription.engine
 	e.mu.Lock()
 	defer e.mu.Unlock()

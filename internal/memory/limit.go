@@ -1,94 +1,90 @@
 // Copyright 2026 The knshard Authors
 // SPDX-License-Identifier: Apache-2.0
 
-// Package memory finds the process's memory limit, and says how much of it is
-// left for the sharded caches.
+// Package memory follows the limit at which the process would be killed, and says
+// how much of it is left for the sharded caches.
 //
-// The limit is spent like this, from the top:
-//
-//	the reserve   for the program's code and the kernel, which Go does not count
-//	a seventh     of the rest, for garbage and for the pages of a read
-//	other         live heap that is not in a sharded cache, as measured
-//	the capacity  what remains
+// GOMEMLIMIT is no such limit, since a process works on above it. The marks here are
+// as high as a stock controller can go, so that nothing waits which that would serve.
 package memory
 
 import (
-	"io/fs"
+	"context"
 	"math"
-	"os"
-	"path"
 	"runtime/debug"
-	"slices"
-	"strconv"
-	"strings"
-	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-// Limit is a process's memory limit in bytes, or 0 for none.
-type Limit int64
+// These are percentages of the limit.
+const (
+	// softMark is where the collector begins to work harder. It is the usual advice for GOMEMLIMIT.
+	softMark = 90
+	// readMark is the live heap up to which a read goes on, and keepMark that up to which synced rows are kept.
+	readMark = 92
+	keepMark = 95
+)
 
-// Enforce returns the lower of GOMEMLIMIT and the cgroup's limit, and has the
-// collector keep the process within it. Left alone, that lets the heap double.
-var Enforce = sync.OnceValue(func() Limit {
-	limit := lowest(debug.SetMemoryLimit(-1), os.DirFS("/"))
+// beside is what a process takes beside its heap, however small that is: stacks, the runtime's tables, and the program's data.
+const beside = 12 << 20
+
+// Limit is the lower of the container's memory limit and one that was given. A nil Limit is none.
+type Limit struct {
+	given int64
+	bytes atomic.Int64
+	// chosen is the soft limit that the program or GOMEMLIMIT has set, and applied the one that was last set here.
+	chosen, applied int64
+}
+
+// Follow returns a Limit that follows a resize of the container until ctx is done,
+// and has the collector keep the process within it. given may be 0.
+func Follow(ctx context.Context, given int64) *Limit {
+	l := &Limit{given: given}
+	l.refresh()
+	// The process is not told of a resize.
+	go wait.Until(l.refresh, time.Second, ctx.Done())
+	return l
+}
+
+func (l *Limit) refresh() {
+	limit := cgroupLimit(Root)
+	if limit == 0 || l.given > 0 && l.given < limit {
+		limit = l.given
+	}
+	if l.bytes.Swap(limit) == limit {
+		return
+	}
+	if soft := debug.SetMemoryLimit(-1); soft != l.applied {
+		l.chosen = soft
+	}
+	l.applied = math.MaxInt64
 	if limit > 0 {
-		debug.SetMemoryLimit(limit.managed())
+		l.applied = limit / 100 * softMark
 	}
-	return limit
-})
+	l.applied = min(l.applied, l.chosen)
+	debug.SetMemoryLimit(l.applied)
+}
 
-// unlimited is below what the runtime and cgroup v1 state in place of no limit.
-const unlimited = math.MaxInt64 / 2
-
-// leastGoLimit is less than any controller needs. A GOMEMLIMIT below it has lost
-// its unit, which under stock knative only keeps the collector busy.
-const leastGoLimit = 16 << 20
-
-// lowest looks at the process's cgroup and its ancestors, in both versions. A
-// container may see its own at the root, whatever path /proc gives.
-func lowest(goLimit int64, root fs.FS) Limit {
-	limit := goLimit
-	if limit < leastGoLimit {
-		limit = math.MaxInt64
-	}
-	groups, _ := fs.ReadFile(root, "proc/self/cgroup")
-	for line := range strings.Lines(string(groups)) {
-		_, rest, _ := strings.Cut(strings.TrimSpace(line), ":")
-		controllers, dir, _ := strings.Cut(rest, ":")
-		mount, file := "sys/fs/cgroup", "memory.max"
-		if slices.Contains(strings.Split(controllers, ","), "memory") {
-			mount, file = "sys/fs/cgroup/memory", "memory.limit_in_bytes"
-		} else if controllers != "" {
-			continue
-		}
-		for dir = path.Clean("/" + dir); ; dir = path.Dir(dir) {
-			text, _ := fs.ReadFile(root, path.Join(mount, dir, file))
-			if n, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64); err == nil {
-				limit = min(limit, n)
-			}
-			if dir == "/" {
-				break
-			}
-		}
-	}
-	if limit > unlimited {
+// Bytes returns the limit, or 0 for none.
+func (l *Limit) Bytes() int64 {
+	if l == nil {
 		return 0
 	}
-	return Limit(limit)
+	return l.bytes.Load()
 }
 
-// managed is the limit less the reserve: what the Go runtime may use.
-func (l Limit) managed() int64 {
-	return int64(l - min(l/4, max(l/10, 64<<20)))
+// Free returns how far the live heap is below the highest mark. That is at least 1, or 0 with no limit.
+func (l *Limit) Free() int64 {
+	limit := l.Bytes()
+	if limit == 0 {
+		return 0
+	}
+	_, live := readHeap()
+	return max(heapAt(keepMark, limit)-live, 1)
 }
 
-// live is how much of the heap may be in use.
-func (l Limit) live() int64 {
-	return l.managed() / 7 * 6
-}
-
-// PageBytes is the most that one page of a read may be on the wire, or 0 for
-// any size. A page is held several times over while it is decoded.
-func (l Limit) PageBytes() int64 {
-	return l.managed() / 40
+func heapAt(mark, limit int64) int64 {
+	return limit/100*mark - beside
 }

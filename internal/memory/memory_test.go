@@ -4,59 +4,99 @@
 package memory
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"math"
 	"runtime"
+	"runtime/debug"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/fstest"
+	"testing/synctest"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-func TestLowest(t *testing.T) {
-	const v1, v2, none = "sys/fs/cgroup/memory/", "sys/fs/cgroup/", math.MaxInt64
+func TestCgroupLimit(t *testing.T) {
+	const v1, v2 = "sys/fs/cgroup/memory/", "sys/fs/cgroup/"
 	for name, tc := range map[string]struct {
-		goLimit int64
-		groups  string
-		files   map[string]string
-		want    Limit
+		groups string
+		files  map[string]string
+		want   int64
 	}{
-		"not Linux":               {none, "", nil, 0},
-		"GOMEMLIMIT":              {3 << 30, "", nil, 3 << 30},
-		"v2":                      {none, "0::/\n", map[string]string{v2 + "memory.max": "200\n"}, 200},
-		"v2 with no limit":        {none, "0::/\n", map[string]string{v2 + "memory.max": "max\n"}, 0},
-		"v2 below GOMEMLIMIT":     {3 << 30, "0::/\n", map[string]string{v2 + "memory.max": "200\n"}, 200},
-		"v2 above GOMEMLIMIT":     {1 << 30, "0::/\n", map[string]string{v2 + "memory.max": "2147483648\n"}, 1 << 30},
-		"GOMEMLIMIT with no unit": {512, "", nil, 0},
-		"the pod's limit":         {none, "0::/pods/a/c\n", map[string]string{v2 + "pods/a/c/memory.max": "max", v2 + "pods/a/memory.max": "200", v2 + "pods/b/memory.max": "1"}, 200},
-		"outside of its root":     {none, "0::/../c\n", map[string]string{v2 + "memory.max": "200"}, 200},
-		"v1 in a container":       {none, "5:cpu:/x\n4:memory:/pods/a/c\n", map[string]string{v1 + "memory.limit_in_bytes": "200\n"}, 200},
-		"v1 with no limit":        {none, "4:memory:/\n", map[string]string{v1 + "memory.limit_in_bytes": "9223372036854771712\n"}, 0},
-		"a file with nonsense":    {none, "0::/\n", map[string]string{v2 + "memory.max": "lots"}, 0},
+		"not Linux":            {"", nil, 0},
+		"v2":                   {"0::/\n", map[string]string{v2 + "memory.max": "200\n"}, 200},
+		"v2 with no limit":     {"0::/\n", map[string]string{v2 + "memory.max": "max\n"}, 0},
+		"the pod's limit":      {"0::/pods/a/c\n", map[string]string{v2 + "pods/a/c/memory.max": "max", v2 + "pods/a/memory.max": "200", v2 + "pods/b/memory.max": "1"}, 200},
+		"outside of its root":  {"0::/../c\n", map[string]string{v2 + "memory.max": "200"}, 200},
+		"v1 in a container":    {"5:cpu:/x\n4:memory:/pods/a/c\n", map[string]string{v1 + "memory.limit_in_bytes": "200\n"}, 200},
+		"v1 with no limit":     {"4:memory:/\n", map[string]string{v1 + "memory.limit_in_bytes": "9223372036854771712\n"}, 0},
+		"a file with nonsense": {"0::/\n", map[string]string{v2 + "memory.max": "lots"}, 0},
 	} {
 		root := fstest.MapFS{"proc/self/cgroup": {Data: []byte(tc.groups)}}
 		for path, text := range tc.files {
 			root[path] = &fstest.MapFile{Data: []byte(text)}
 		}
-		if got := lowest(tc.goLimit, root); got != tc.want {
+		if got := cgroupLimit(root); got != tc.want {
 			t.Errorf("%s: the limit is %d, want %d", name, got, tc.want)
 		}
 	}
 }
 
+func TestLimitFollowsTheContainer(t *testing.T) {
+	const gb, none = 1_000_000_000, math.MaxInt64
+	type step struct{ container, want, soft int64 }
+	for name, tc := range map[string]struct {
+		goLimit, given int64
+		steps          []step
+	}{
+		"GOMEMLIMIT is no limit":     {5 * gb, 0, []step{{0, 0, 5 * gb}, {10 * gb, 10 * gb, 5 * gb}}},
+		"a resize either way":        {none, 0, []step{{10 * gb, 10 * gb, 9 * gb}, {20 * gb, 20 * gb, 18 * gb}, {10 * gb, 10 * gb, 9 * gb}, {0, 0, none}}},
+		"a resize across GOMEMLIMIT": {15 * gb, 0, []step{{10 * gb, 10 * gb, 9 * gb}, {20 * gb, 20 * gb, 15 * gb}}},
+		"the lower of the two":       {none, 20 * gb, []step{{0, 20 * gb, 18 * gb}, {30 * gb, 20 * gb, 18 * gb}, {10 * gb, 10 * gb, 9 * gb}}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			defer debug.SetMemoryLimit(debug.SetMemoryLimit(tc.goLimit))
+			defer func(root fs.FS) { Root = root }(Root)
+			synctest.Test(t, func(t *testing.T) {
+				files := fstest.MapFS{"proc/self/cgroup": {Data: []byte("0::/\n")}}
+				Root = files
+				l := Follow(t.Context(), tc.given)
+				for _, s := range tc.steps {
+					synctest.Wait()
+					files["sys/fs/cgroup/memory.max"] = &fstest.MapFile{Data: []byte(strconv.FormatInt(cmp.Or(s.container, none), 10))}
+					synctest.Wait()
+					time.Sleep(time.Second)
+					synctest.Wait()
+					if got := (step{s.container, l.Bytes(), debug.SetMemoryLimit(-1)}); got != s {
+						t.Errorf("got %+v, want %+v", got, s)
+					}
+				}
+			})
+		})
+	}
+}
+
 func TestCapacityFollowsWhatLasts(t *testing.T) {
-	const mb, limit = 1 << 20, Limit(1 << 30)
-	cycles, live := int64(1), int64(10*mb)
+	const mb = 1 << 20
+	cycles, live, limit := int64(1), int64(10*mb), &Limit{}
 	m := newMeter(limit, 0, func() (int64, int64) { return cycles, live })
-	collect := func(times int, found, cached int64) (capacity int64) {
+	if !m.Capacity(0).Unlimited() {
+		t.Errorf("with no limit, the capacity is %+v", m.Capacity(0))
+	}
+	limit.bytes.Store(1 << 30)
+	collect := func(times int, found, cached int64) int64 {
+		var capacity Capacity
 		for range times {
 			cycles, live = cycles+1, found
 			capacity = m.Capacity(cached)
 		}
-		return (limit.live() - capacity) / mb
+		return (heapAt(readMark, limit.Bytes()) - capacity.ToRead) / mb
 	}
 	for _, step := range []struct {
 		what                string
@@ -68,7 +108,7 @@ func TestCapacityFollowsWhatLasts(t *testing.T) {
 		{"they are gone", 1, 310, 300, 10},
 		{"something else grows", samples, 400, 300, 100},
 		{"rows are evicted after a collection", 1, 400, 100, 100},
-		{"the estimate is too high", 2, 50, 100, 10},
+		{"the estimate is too high", 2, 80, 100, -20},
 	} {
 		if got := collect(step.times, step.live*mb, step.cached*mb); got != step.other {
 			t.Errorf("%s: %d MB are set aside, want %d", step.what, got, step.other)

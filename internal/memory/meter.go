@@ -13,13 +13,22 @@ import (
 // that counts. Fewer could all have caught the pages of one read.
 const samples = 8
 
+// Capacity is how many bytes the caches may hold. With no limit it is zero.
+type Capacity struct {
+	// ToRead is how far a read may fill them. ToKeep is higher, so that what was read is not dropped for a small change.
+	ToRead, ToKeep int64
+}
+
+// Unlimited reports whether there is no limit.
+func (c Capacity) Unlimited() bool {
+	return c == Capacity{}
+}
+
 // Meter follows how much of a Limit is left for the caches. It is for one goroutine at a time.
 type Meter struct {
-	limit Limit
+	limit *Limit
 	heap  func() (cycles, live int64)
 
-	// least is the live heap before any row was cached.
-	least int64
 	// other has what recent collections found beside the caches.
 	other []int64
 	// cycles is the number of the last collection seen, and cached the caches' size at the last call.
@@ -27,15 +36,14 @@ type Meter struct {
 }
 
 // NewMeter collects garbage, to see what the process needs beside the cached bytes that it has borrowed so far.
-func NewMeter(limit Limit, cached int64) *Meter {
+func NewMeter(limit *Limit, cached int64) *Meter {
 	runtime.GC()
 	return newMeter(limit, cached, readHeap)
 }
 
-func newMeter(limit Limit, cached int64, heap func() (cycles, live int64)) *Meter {
+func newMeter(limit *Limit, cached int64, heap func() (cycles, live int64)) *Meter {
 	cycles, live := heap()
-	live -= cached
-	return &Meter{limit: limit, heap: heap, least: live, other: []int64{live}, cycles: cycles}
+	return &Meter{limit: limit, heap: heap, other: []int64{live - cached}, cycles: cycles}
 }
 
 func readHeap() (cycles, live int64) {
@@ -44,14 +52,18 @@ func readHeap() (cycles, live int64) {
 	return int64(s[0].Value.Uint64()), int64(s[1].Value.Uint64())
 }
 
-// Capacity returns the bytes that the caches may hold, which is at least 1, given
-// what they hold now. If their estimates are too low, it shrinks to make up for that.
-func (m *Meter) Capacity(cached int64) int64 {
+// Capacity is given the estimate of what the caches hold now. It makes up for the error
+// in that, so call it whenever they have grown. Under a limit, each figure is at least 1.
+func (m *Meter) Capacity(cached int64) Capacity {
 	if cycles, live := m.heap(); cycles != m.cycles {
 		// The collection may have been before an eviction.
 		m.other = append(m.other[max(len(m.other)-samples+1, 0):], live-max(cached, m.cached))
 		m.cycles = cycles
 	}
 	m.cached = cached
-	return max(m.limit.live()-max(slices.Min(m.other), m.least), 1)
+	limit, other := m.limit.Bytes(), slices.Min(m.other)
+	if limit == 0 {
+		return Capacity{}
+	}
+	return Capacity{ToRead: max(heapAt(readMark, limit)-other, 1), ToKeep: max(heapAt(keepMark, limit)-other, 1)}
 }

@@ -12,9 +12,44 @@ import (
 
 var errTooLarge = errors.New("the page is too large for the memory limit, and is asked for again in smaller parts")
 
-// TooLarge reports whether err is that of a page which went past MaxBytes. A Pager's List must pass it on.
+// TooLarge reports whether err is that of a page which went past its Budget. A Pager's List must pass it on.
 func TooLarge(err error) bool {
 	return errors.Is(err, errTooLarge)
+}
+
+// Budget shares the memory that is free among the reads in progress. So pages are
+// large while there is room, and a read needs few requests. A nil Budget has no limit.
+type Budget struct {
+	// Free returns the bytes that the process can still take, or 0 for any number.
+	Free  func() int64
+	reads atomic.Int64
+}
+
+const (
+	// copies is how many times its size on the wire a page may take while it is decoded.
+	copies = 8
+	// leastPage keeps a read going when nothing is free.
+	leastPage = 512 << 10
+)
+
+func (b *Budget) join() (leave func()) {
+	if b == nil {
+		return func() {}
+	}
+	b.reads.Add(1)
+	return func() { b.reads.Add(-1) }
+}
+
+// pageBytes returns 0 for any size. Its caller has joined.
+func (b *Budget) pageBytes() int64 {
+	if b == nil {
+		return 0
+	}
+	free := b.Free()
+	if free == 0 {
+		return 0
+	}
+	return max(free/copies/b.reads.Load(), leastPage)
 }
 
 // bound passes from a Pager to the transport, in the request's context.
@@ -27,7 +62,7 @@ type bound struct {
 
 type boundKey struct{}
 
-// Bound is a transport.WrapperFunc that holds a Pager's responses to its MaxBytes.
+// Bound is a transport.WrapperFunc that holds a Pager's responses to its Budget.
 func Bound(next http.RoundTripper) http.RoundTripper {
 	return boundedTransport{next}
 }

@@ -3,16 +3,18 @@
 
 // Package paging reads a list a page at a time.
 //
-// It differs from client-go's pager in three ways. The server walks all that is
+// It differs from client-go's pager in four ways. The server walks all that is
 // left of a collection for each page, so pages of one size make a large read
 // quadratic: these grow. A page that fails is asked for again, or a long read
-// would never end on a server that fails some of its requests. And a page can be
-// bounded in bytes, which the server has no option for.
+// would never end on a server that fails some of its requests. A read that outlasts
+// the server's history goes on in the newer data. And a page can be bounded in
+// bytes, which the server has no option for.
 package paging
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math"
 	"time"
 
@@ -37,68 +39,80 @@ const (
 
 var retries = wait.Backoff{Steps: 5, Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.2}
 
-// Pager makes one consistent read.
+// Pager makes one read. No page is older than the first.
 type Pager struct {
 	// List gets one page.
 	List pager.ListPageFunc
 	// MaxPage, if set, is the largest page to ask for.
 	MaxPage int
-	// MaxBytes, if set, is the largest response to take in, unless it has only one
-	// item. It needs a client whose transport is wrapped in [Bound].
-	MaxBytes int64
-	// Unpaged asks for everything in one request.
+	// Budget, if set, bounds each response that has more than one item. It needs
+	// a client whose transport is wrapped in [Bound].
+	Budget *Budget
+	// Unpaged asks for everything in one request, of any size.
 	Unpaged bool
 }
 
-// Each gives every page to visit, and returns the list's version. visit says
+// Each gives every page to visit, and returns the version of the first. visit says
 // how many items it kept, and no page is much larger than an eighth of those.
 func (p Pager) Each(ctx context.Context, visit func(page runtime.Object) (kept int, err error)) (version string, err error) {
+	defer p.Budget.join()()
 	var opts metav1.ListOptions
-	// fitting is how many items are likely to fill half of MaxBytes.
+	// fitting is how many items are likely to fill half of a page's bytes.
 	fitting := int64(math.MaxInt64)
 	for total := 0; ; {
-		if opts.Limit = min(int64(max(total/growth, firstPage)), fitting); p.Unpaged {
-			opts.Limit = 0
-		} else if p.MaxPage > 0 {
-			opts.Limit = min(opts.Limit, int64(p.MaxPage))
+		opts.Limit = p.limit(total, fitting)
+		bound := &bound{}
+		if opts.Limit > 1 {
+			bound.limit = p.Budget.pageBytes()
 		}
-		bound := &bound{limit: p.MaxBytes}
-		if opts.Limit == 1 {
-			bound.limit = 0
-		}
-		page, err := p.page(context.WithValue(ctx, boundKey{}, bound), opts)
+		page, err := p.page(context.WithValue(ctx, boundKey{}, bound), &opts)
 		if TooLarge(err) {
-			p.Unpaged, fitting = false, max(cmp.Or(opts.Limit, firstPage)/shrink, 1)
+			fitting = max(opts.Limit/shrink, 1)
 			continue
-		} else if err != nil {
-			return "", err
 		}
-		if size := bound.read.Load(); p.MaxBytes > 0 && size > 0 && meta.LenList(page) > 0 {
-			// The items that made an earlier page too large may be yet to come.
-			items := int64(meta.LenList(page))
-			fitting = max(min(items*p.MaxBytes/2/size, 2*opts.Limit), 1)
+		if err != nil {
+			return "", err
 		}
 		listMeta, err := meta.ListAccessor(page)
 		if err != nil {
 			return "", err
 		}
+		version = cmp.Or(version, listMeta.GetResourceVersion())
+		opts.Continue = listMeta.GetContinue()
+		items := int64(meta.LenList(page))
 		kept, err := visit(page)
 		if err != nil {
 			return "", err
 		}
+		if opts.Continue == "" {
+			return version, nil
+		}
 		total += kept
-		if opts.Continue = listMeta.GetContinue(); opts.Continue == "" {
-			return listMeta.GetResourceVersion(), nil
+		if size, most := bound.read.Load(), p.Budget.pageBytes(); most > 0 && size > 0 && items > 0 {
+			// The items that made an earlier page too large may be yet to come.
+			fitting = max(min(items*most/2/size, 2*opts.Limit), 1)
 		}
 	}
 }
 
+func (p Pager) limit(total int, fitting int64) int64 {
+	if p.Unpaged {
+		return 0
+	}
+	return min(int64(max(total/growth, firstPage)), fitting, int64(cmp.Or(p.MaxPage, math.MaxInt)))
+}
+
 // page leaves the retry of a first page to the caller, since nothing is lost with it.
-func (p Pager) page(ctx context.Context, opts metav1.ListOptions) (page runtime.Object, err error) {
+// It replaces a token that has expired with the one that the server offers.
+func (p Pager) page(ctx context.Context, opts *metav1.ListOptions) (page runtime.Object, err error) {
 	gaveUp := wait.ExponentialBackoffWithContext(ctx, retries, func(ctx context.Context) (bool, error) {
 		ctx, cancel := context.WithTimeout(ctx, pageTimeout)
 		defer cancel()
-		page, err = p.List(ctx, opts)
+		page, err = p.List(ctx, *opts)
+		if status, ok := errors.AsType[*apierrors.StatusError](err); ok && status.ErrStatus.Continue != "" {
+			opts.Continue = status.ErrStatus.Continue
+			return false, nil
+		}
 		return err == nil || opts.Continue == "" || apierrors.IsResourceExpired(err) || TooLarge(err), nil
 	})
 	return page, cmp.Or(err, gaveUp)

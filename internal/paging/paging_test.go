@@ -20,14 +20,14 @@ import (
 )
 
 func TestPagesAreBoundedInBytes(t *testing.T) {
-	const objects, maxBytes = 3000, 200_000
+	const objects, maxBytes = 3000, leastPage
 	// Large objects come with no warning, and one is too large by itself.
 	size := func(i int) int {
 		switch {
 		case i == 2500:
 			return 2 * maxBytes
 		case i/100 == 12:
-			return 20_000
+			return 50_000
 		}
 		return 100
 	}
@@ -49,27 +49,43 @@ func TestPagesAreBoundedInBytes(t *testing.T) {
 	defer server.Close()
 	client := coreclient.NewForConfigOrDie(&rest.Config{Host: server.URL, QPS: -1, WrapTransport: Bound}).ConfigMaps("")
 
-	for _, unpaged := range []bool{false, true} {
-		var read, requests int
-		pager := Pager{MaxBytes: maxBytes, Unpaged: unpaged, List: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
-			requests++
-			return client.List(ctx, opts)
-		}}
-		_, err := pager.Each(t.Context(), func(page runtime.Object) (int, error) {
-			list := page.(*corev1.ConfigMapList)
-			if len(list.Items) > 1 && list.Size() > maxBytes {
-				t.Errorf("a page of %d items has %d bytes", len(list.Items), list.Size())
-			}
-			for _, item := range list.Items {
-				if item.Data["i"] != strconv.Itoa(read) {
-					t.Fatalf("item %d is %s", read, item.Data["i"])
-				}
-				read++
-			}
-			return len(list.Items), nil
-		})
-		if err != nil || read != objects || requests > 80 {
-			t.Errorf("read %d of %d objects in %d requests: %v", read, objects, requests, err)
+	var read, requests int
+	pager := Pager{Budget: &Budget{Free: func() int64 { return copies * maxBytes }}, List: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+		requests++
+		return client.List(ctx, opts)
+	}}
+	check := func(page runtime.Object) (int, error) {
+		list := page.(*corev1.ConfigMapList)
+		if len(list.Items) > 1 && list.Size() > maxBytes && !pager.Unpaged {
+			t.Errorf("a page of %d items has %d bytes", len(list.Items), list.Size())
 		}
+		for _, item := range list.Items {
+			if item.Data["i"] != strconv.Itoa(read) {
+				t.Fatalf("item %d is %s", read, item.Data["i"])
+			}
+			read++
+		}
+		return len(list.Items), nil
+	}
+	if _, err := pager.Each(t.Context(), check); err != nil || read != objects || requests > 80 {
+		t.Errorf("read %d of %d objects in %d requests: %v", read, objects, requests, err)
+	}
+
+	// This is the last resort against tokens that expire, so it must not fall back on pages.
+	read, requests, pager.Unpaged = 0, 0, true
+	if _, err := pager.Each(t.Context(), check); err != nil || read != objects || requests != 1 {
+		t.Errorf("unpaged, it read %d of %d objects in %d requests: %v", read, objects, requests, err)
+	}
+}
+
+func TestReadsShareWhatIsFree(t *testing.T) {
+	const free = 800 << 20
+	b := &Budget{Free: func() int64 { return free }}
+	defer b.join()()
+	leave := b.join()
+	shared := b.pageBytes()
+	leave()
+	if alone := b.pageBytes(); alone != free/copies || shared != alone/2 {
+		t.Errorf("a page may have %d bytes alone, and %d beside another read", alone, shared)
 	}
 }

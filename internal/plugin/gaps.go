@@ -77,10 +77,10 @@ var reasons = map[gaps.Cause]string{
 	gaps.Joining:       "POD has not finished joining",
 	gaps.Reading:       "POD is reading it",
 	gaps.Draining:      "POD is draining it",
-	gaps.CannotRead:    "POD cannot read it",
+	gaps.CannotRead:    "POD cannot sync it",
 	gaps.Withheld:      "the table was restored or edited, so POD waits for one lease duration",
 	gaps.Guards:        "POD cannot renew the Leases that keep stock replicas out",
-	gaps.Undecodable:   "POD cannot decode an object there",
+	gaps.Undecodable:   "POD cannot decode or transform an object there",
 }
 
 func reason(g gaps.Gap) string {
@@ -91,6 +91,12 @@ func reason(g gaps.Gap) string {
 	switch g.Cause {
 	case gaps.Stale:
 		text += strings.Join(g.Owner.Report.Stale, ", ")
+	case gaps.CannotRead:
+		for _, p := range g.Owner.Report.Paused {
+			if p.Detail != "" {
+				text += ": " + p.Detail
+			}
+		}
 	case gaps.Ordinals:
 		text += strings.Join(g.Owner.Report.WaitingFor, ", ")
 	}

@@ -110,7 +110,7 @@ func (a *app) plan(ctx context.Context, names []string, o planOptions) (*plan, e
 	var counted []string
 	for _, r := range resources {
 		n := 0
-		if err := census.Each(ctx, r.in(namespace), o.selector, 0, func(obj metav1.Object) {
+		if err := census.Each(ctx, r.in(namespace), o.selector, nil, func(obj metav1.Object) {
 			t.add(r.kind, obj)
 			if n++; n%5000 == 0 {
 				a.progress(r.name, n, false)

@@ -39,7 +39,7 @@ func (s *snapshot) findProblems() {
 			add("%s cannot catch up with %s. Its log says why.", r.Pod, strings.Join(r.Stale, ", "))
 		}
 		for _, object := range r.Undecodable {
-			add("%s cannot decode %s. Mend or delete that object.", r.Pod, object)
+			add("%s cannot decode or transform %s. Mend or delete that object.", r.Pod, object)
 		}
 		if report := r.lease.Report; report == nil {
 			add("The report of %s cannot be read. Use a kubectl-shard that is as new as the controller.", r.Pod)
@@ -50,7 +50,7 @@ func (s *snapshot) findProblems() {
 	for _, g := range s.Unowned {
 		switch {
 		case g.Cause == gaps.CannotRead:
-			add("%s cannot read its share. Its log says why.", g.Pod)
+			add("%s cannot sync its share. Its log says more.", g.Pod)
 		case g.Cause == gaps.Guards:
 			add("%s cannot renew the Leases that keep stock replicas out. Its log says why.", g.Pod)
 		case !s.overdue(g):

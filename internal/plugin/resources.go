@@ -86,6 +86,6 @@ func (a *app) namespaces(ctx context.Context) (names []string, _ error) {
 	if err != nil {
 		return nil, err
 	}
-	err = census.Each(ctx, client, "", 0, func(obj metav1.Object) { names = append(names, obj.GetName()) })
+	err = census.Each(ctx, client, "", nil, func(obj metav1.Object) { names = append(names, obj.GetName()) })
 	return names, err
 }

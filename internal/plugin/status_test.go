@@ -172,8 +172,12 @@ func TestStatusSaysWhoseKeysWaitAndWhatNeedsAPerson(t *testing.T) {
 		},
 		"a Lease was deleted": {func(c *cluster) { c.buckets = c.buckets[:1] }, "Unowned: B: its owner's Lease was deleted. The others take over within 60s.\n"},
 		"a slow drain":        {pause(gaps.Draining), "Moving: B: b is draining it.\n"},
-		"a failing read":      {pause(gaps.CannotRead), "Unowned: B: b cannot read it.\nNeeds attention: b cannot read its share. Its log says why.\n"},
-		"a newer cause":       {pause("novel"), "Unowned: B: b gives the cause novel.\n"},
+		"a failing read":      {pause(gaps.CannotRead), "Unowned: B: b cannot sync it.\nNeeds attention: b cannot sync its share. Its log says more.\n"},
+		"a stall, in the replica's own words": {
+			func(c *cluster) { pause(gaps.CannotRead)(c); c.reports[1].Paused[0].Detail = "no\x1b[2J" },
+			"Unowned: B: b cannot sync it: no\\x1b[2J.\nNeeds attention: b cannot sync its share. Its log says more.\n",
+		},
+		"a newer cause": {pause("novel"), "Unowned: B: b gives the cause novel.\n"},
 		"a stale cache": {
 			func(c *cluster) { c.reports[1].Stale = []string{"pods"} },
 			"Unowned: B: b cannot catch up with pods.\nNeeds attention: b cannot catch up with pods. Its log says why.\n",

@@ -74,17 +74,26 @@ func (i *Informer) RemoveEventHandler(registration cache.ResourceEventHandlerReg
 	if err := i.SharedIndexInformer.RemoveEventHandler(registration); err != nil {
 		return err
 	}
+	i.remove(func(h *Handler) bool { return h.registration == registration })
+	return nil
+}
+
+// Close forgets the handlers of an informer that has stopped, and returns what they have borrowed.
+func (i *Informer) Close() {
+	i.remove(func(*Handler) bool { return true })
+}
+
+func (i *Informer) remove(match func(*Handler) bool) {
 	g := i.registry
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.handlers = slices.DeleteFunc(g.handlers, func(h *Handler) bool {
-		removed := h.informer == i && h.registration == registration
+		removed := h.informer == i && match(h)
 		if removed {
 			h.close()
 		}
 		return removed
 	})
-	return nil
 }
 
 // HasHandlers reports whether anything would hear of an event.

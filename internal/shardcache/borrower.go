@@ -113,6 +113,17 @@ func (b *borrower) forList(r *readers.Reader, scope readers.Scope) *view {
 	}
 }
 
+// checkShare gives up on a reconcile whose key has come since the informer stopped. A List of the share would leave its objects out.
+func (b *borrower) checkShare(r *readers.Reader) {
+	select {
+	case <-b.stopped:
+		if v := b.views.Load(); b.cfg.ShareLists && r.Resident() && r.Reconciles() && !v.dormant && !v.complete.Has(r.Place.Hash) {
+			r.Abandon(b.explain(everything, errStopped))
+		}
+	default:
+	}
+}
+
 // forName returns once answered has, or with the reason that the server has given.
 func (b *borrower) forName(r *readers.Reader, name types.NamespacedName, answered func(*view) bool) error {
 	scope := readers.Scope{Namespace: name.Namespace, Name: name.Name}
@@ -205,7 +216,7 @@ func (b *borrower) attempt(h *hold, ready func(*view) bool) (*view, error) {
 	}
 	for {
 		v := b.views.Load()
-		if ready(v) {
+		if ready(v) || v.dormant {
 			return v, nil
 		}
 		if latest := h.failure.Load(); latest != failure {

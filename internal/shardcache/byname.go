@@ -6,7 +6,6 @@ package shardcache
 import (
 	"context"
 	"maps"
-	"strconv"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -89,6 +88,13 @@ func (k *byName) event(ctx context.Context, event watch.Event, obj metav1.Object
 	return true
 }
 
+// begin has nothing to do beside a watch, which brings every name.
+func (k *byName) begin(r *read, version string) {
+	if k.position.ranges.Empty() && !k.directory.isAhead(number(version)) {
+		k.position.begin(r.ranges, version)
+	}
+}
+
 func (k *byName) page(ctx context.Context, r *read, page []runtime.Object) {
 	for _, item := range page {
 		obj := item.(metav1.Object)
@@ -125,9 +131,8 @@ func (k *byName) takeObject(ctx context.Context, event watch.Event, id digest, n
 	switch {
 	case !wanted && !cached && !leftOut:
 		return false
-	case event.Type == watch.Deleted && !cached && k.loans.hasName(key):
-		// Its loan has only just begun. Handlers hear of a deletion only after an add.
-		k.apply(ctx, watch.Event{Type: watch.Added, Object: event.Object.DeepCopyObject()}, obj, place)
+	case event.Type == watch.Deleted && (k.loans.hasName(key) || place.In(k.position.partial)):
+		k.introduce(ctx, event.Object, place)
 		k.apply(ctx, event, obj, place)
 	case event.Type == watch.Deleted, !cached, leftOut, now.version == 0, e.version != obj.GetResourceVersion():
 		// Handlers hear of the change that takes an object from its owner, as they would under stock.
@@ -157,22 +162,20 @@ func (k *byName) missedDeletion(ctx context.Context, key types.NamespacedName) {
 	k.dropUndecodable(ctx, key)
 }
 
-// end leaves the cache at r's version or at the last event, whichever is later,
+// end leaves the cache at r's version or at the watch's, whichever is later,
 // in all ranges. The watch resumes there.
 func (k *byName) end(ctx context.Context, r *read, version string) bool {
 	listed := number(version)
-	newest := listed
 	for key, heard := range r.overtaken {
 		if heard > listed {
 			k.directory.found(k.directory.digest(key), r.number)
-			newest = max(newest, heard)
 		}
 	}
 	k.directory.removeUnfound(r.number)
 	k.sweep(ctx, func(key types.NamespacedName, _ entry) bool { return !k.directory.has(key) })
 
-	if newest > listed {
-		version = strconv.FormatUint(newest, 10)
+	if !k.position.ranges.Empty() && older(version, k.position.resume) {
+		version = k.position.resume
 	}
 	*k.position = position{ranges: k.position.known().Union(r.ranges), resume: version}
 	return true

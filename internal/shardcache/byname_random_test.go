@@ -70,7 +70,10 @@ func (m *model) sendEvent() (sent bool) {
 		return false
 	}
 	m.cursor++
-	m.floor = max(m.floor, m.cursor)
+	// A watch that began with a read says nothing of the names that the read has yet to bring.
+	if m.feed.watcher.position.partial.Empty() {
+		m.floor = max(m.floor, m.cursor)
+	}
 	m.event(m.changes[m.cursor].Type, *m.changes[m.cursor].Object.(*corev1.ConfigMap))
 	return true
 }

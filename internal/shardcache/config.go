@@ -14,6 +14,7 @@ import (
 
 	"github.com/knshard/knshard/internal/exclusion"
 	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/paging"
 	"github.com/knshard/knshard/internal/readers"
 )
 
@@ -50,8 +51,10 @@ type Config struct {
 	Readers *readers.Registry
 	// Resync is the stock informer's resync period.
 	Resync time.Duration
-	// PageBytes, if set, is paging.Pager's MaxBytes. Changed is then also called as the cache grows.
-	PageBytes int64
+	// Pages, if set, bounds the pages of reads.
+	Pages *paging.Budget
+	// Optional is set if a resource that is no longer served is to hold no key back, whatever is left in the cache.
+	Optional bool
 
 	// Fixed are ranges that are always cached.
 	Fixed hashrange.Set
@@ -72,6 +75,8 @@ type Config struct {
 	Log func() *zap.SugaredLogger
 	// Changed, if set, is called when Status may have a new answer. No lock is held.
 	Changed func()
+	// Starts and Stops, if set, are each called once, as the Informer does so.
+	Starts, Stops func()
 	// Inspect, if set, sees each object on its way into the cache. It must not block.
 	Inspect func(metav1.Object)
 	// Borrows, if set, is told of each reader's new loan, on its goroutine. outside is set if the share does not have the answer.
@@ -81,8 +86,10 @@ type Config struct {
 }
 
 func (c *Config) setDefaults() {
-	if c.Changed == nil {
-		c.Changed = func() {}
+	for _, hook := range []*func(){&c.Changed, &c.Starts, &c.Stops} {
+		if *hook == nil {
+			*hook = func() {}
+		}
 	}
 	if c.Place == nil {
 		c.Place = func(obj metav1.Object) hashrange.Place { return hashrange.At(c.Key.Hash(obj)) }

@@ -93,6 +93,18 @@ func (d *directory) removeUnfound(read uint32) {
 	maps.DeleteFunc(d.records, func(_ digest, r record) bool { return r.read != read })
 }
 
+// isAhead reports whether any record is newer than version.
+func (d *directory) isAhead(version uint64) bool {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	for _, r := range d.records {
+		if r.version > version {
+			return true
+		}
+	}
+	return false
+}
+
 // sendAway must precede the removal from the cache of an object that exists.
 func (d *directory) sendAway(key types.NamespacedName) {
 	id := d.digest(key)

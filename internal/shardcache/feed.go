@@ -26,6 +26,7 @@ type feed struct {
 	keeper   keeper
 	proof    proof
 	floor    floor
+	presence presence
 	reporter reporter
 	// unannounced are ranges that were read, and wait for a watch to open.
 	unannounced hashrange.Set
@@ -37,7 +38,7 @@ func newFeed(cfg *Config) *feed {
 	f := &feed{
 		sink: &sink{
 			cfg: cfg, outlet: newOutlet(), ledger: newLedger(cfg.Key), views: newViews(cfg.always()),
-			hooks: &evictionHooks{returned: changed}, undecodable: map[types.NamespacedName]entry{},
+			hooks: &evictionHooks{returned: changed}, transformer: &transformer{}, undecodable: map[types.NamespacedName]omission{},
 		},
 		progress: &progress{changed: changed},
 		loans:    newLoans(changed, cfg.Readers.Linger),
@@ -45,6 +46,7 @@ func newFeed(cfg *Config) *feed {
 		watcher:  &watcher{source: source, running: running, reopens: flowcontrol.NewTokenBucketPassiveRateLimiter(reopensPerSecond, reopenBurst)},
 		reporter: newReporter(source),
 	}
+	f.presence = presence{sink: f.sink, progress: f.progress}
 	f.chooseKeeper(false)
 	return f
 }
@@ -75,7 +77,23 @@ func (f *feed) plan(ctx context.Context) {
 	f.floor.settle(ctx, f.sink, &w.position, f.progress)
 	f.planProof(ctx)
 	w.plan(ctx, cmp.Or(f.proof.version, f.floor.target(&w.position)), !f.unannounced.Empty())
+	f.progress.setObstacle(f.obstacle())
 	f.announce(ctx)
+}
+
+// obstacle says what ranges that are not synced wait for. It is empty if that is only the stock informer.
+func (f *feed) obstacle() string {
+	switch {
+	case !f.reads.shareIsFree():
+		return "the read has not ended"
+	case !f.proof.ranges.Empty():
+		return "the API server has not confirmed that the cache is current"
+	case !f.sink.hooks.idle():
+		return "a function that was given to OnEviction has not returned"
+	case !f.watcher.isFollowing():
+		return "the watch has not started"
+	}
+	return ""
 }
 
 // planShare evicts what is no longer to be held, and begins a read of the share if it may.
@@ -160,7 +178,7 @@ func (f *feed) planProof(ctx context.Context) {
 	if !f.proof.ranges.Empty() {
 		return
 	}
-	switch ranges := f.progress.beginProof(w.position.ranges); {
+	switch ranges := f.progress.beginProof(w.position.ranges.Minus(w.position.partial)); {
 	case ranges.Empty():
 	case f.reads.took < quickRead || w.behind():
 		f.progress.readAgain(ranges)
@@ -169,10 +187,10 @@ func (f *feed) planProof(ctx context.Context) {
 	}
 }
 
-// announce makes the ranges that were read synced, once their watch is open. It
+// announce makes the ranges that were read synced, once a watch follows them. It
 // waits for eviction hooks, or one could forget the state of a key that is back.
 func (f *feed) announce(ctx context.Context) {
-	if f.unannounced.Empty() || !f.watcher.isOpen() || !f.sink.hooks.idle() || !f.flush(ctx) {
+	if f.unannounced.Empty() || !f.watcher.isFollowing() || !f.sink.hooks.idle() || !f.flush(ctx) {
 		return
 	}
 	f.sink.views.update(func(v *view) {
@@ -200,6 +218,7 @@ func (f *feed) caughtUp() bool {
 		return false
 	}
 	w.lag = lag{}
+	f.presence.served()
 	f.progress.setFailure(nil, w.lag.since)
 	f.sink.cfg.Changed()
 	return true

@@ -91,17 +91,17 @@ func (w *watcher) ended(ctx context.Context, last watch.Event) verdict {
 	s, name := w.stream, w.source.cfg.Name
 	switch lasted := time.Since(s.began); {
 	case last.Type == watch.Error:
-		// The same event would end every watch from this version.
-		w.lag.fruitless = maxFruitless
 		err := apierrors.FromObject(last.Object)
 		if apierrors.IsInternalError(err) { // as client-go reports an event that it cannot decode
 			w.lenientUntil = time.Now().Add(lenientPeriod)
 		}
-		return w.failed(ctx, fmt.Errorf("watching %s: %w", name, err))
+		// The same event would end every watch from this version.
+		return w.restart(w.failed(ctx, fmt.Errorf("watching %s: %w", name, err)))
 	case onTime(lasted, s.length):
 		w.source.acquit(watching)
 		w.close()
 		w.retry.reset()
+		w.lag.fruitless = 0
 		return verdict{healthy: true}
 	case s.heard && lasted >= time.Second:
 		w.close()
@@ -132,15 +132,19 @@ func (w *watcher) failed(ctx context.Context, err error) verdict {
 	// The next server may not be the same kind as the last.
 	w.source.doubt()
 	w.lag.fruitless++
-	v := verdict{
-		err:     err,
-		routine: w.lag.failures == 0 && (expired(err) || errors.Is(err, io.ErrUnexpectedEOF)),
-		relist:  expired(err) || errors.Is(err, errRewound) || w.lag.fruitless >= maxFruitless,
+	v := verdict{err: err, routine: w.lag.failures == 0 && (expired(err) || errors.Is(err, io.ErrUnexpectedEOF))}
+	// On a server that fails some requests, a long read would be begun again for ever.
+	exhausted := w.lag.fruitless >= maxFruitless && w.position.partial.Empty()
+	if expired(err) || errors.Is(err, errRewound) || exhausted {
+		return w.restart(v)
 	}
-	if v.relist {
-		// Every range is then read again. The cache keeps its objects meanwhile.
-		w.position = position{}
-		w.lag.fruitless = 0
-	}
+	return v
+}
+
+// restart has every range read again. The cache keeps its objects meanwhile.
+func (w *watcher) restart(v verdict) verdict {
+	w.position = position{}
+	w.lag.fruitless = 0
+	v.relist = true
 	return v
 }

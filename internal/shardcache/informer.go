@@ -5,11 +5,13 @@ package shardcache
 
 import (
 	"context"
-	"sync"
+	"errors"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/sharding"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/cache"
@@ -27,7 +29,8 @@ type Informer struct {
 	feed    *feed
 	indexer *indexer
 	lookups *lookups
-	stop    func()
+	started atomic.Bool
+	stopped chan struct{}
 }
 
 // New returns an Informer that holds only what cfg always holds.
@@ -40,19 +43,22 @@ func New(cfg Config) *Informer {
 		Indexers:          cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc},
 		ObjectDescription: cfg.Name,
 	})
-	_ = stock.SetTransform(weighing(f.sink.ledger, nil)) // This fails only on one that runs.
+	_ = stock.SetTransform(unwrap) // This fails only on one that runs.
 	f.sink.outlet.informer = stock
 
 	stopped, failed := make(chan struct{}), &failures{}
 	l := &lookups{
 		cfg: &cfg, store: stock.GetStore(), views: f.sink.views, ledger: f.sink.ledger,
-		remote: &remote{cfg: &cfg, source: f.reads.source, stopped: stopped, failures: failed, warnings: rate.Sometimes{Interval: time.Minute}},
+		remote: &remote{
+			cfg: &cfg, source: f.reads.source, transformer: f.sink.transformer, stopped: stopped, failures: failed,
+			warnings: rate.Sometimes{Interval: time.Minute},
+		},
 		borrower: &borrower{
 			cfg: &cfg, loans: f.loans, views: f.sink.views, ledger: f.sink.ledger, progress: f.progress, source: f.reads.source,
 			stopped: stopped, failures: failed,
 		},
 	}
-	i := &Informer{cfg: &cfg, feed: f, lookups: l, indexer: &indexer{stock.GetIndexer(), l}, stop: sync.OnceFunc(func() { close(stopped) })}
+	i := &Informer{cfg: &cfg, feed: f, lookups: l, indexer: &indexer{stock.GetIndexer(), l}, stopped: stopped}
 	i.Informer = cfg.Readers.Wrap(markerless{stock}, readers.Source{Name: cfg.Name, Place: cfg.Place, Cache: f.loans, KeepWhole: i.keepWhole})
 	return i
 }
@@ -116,7 +122,6 @@ func (i *Informer) Retry() {
 func (i *Informer) Status() Status {
 	s, v := i.feed.progress.status(), i.feed.sink.views.Load()
 	s.Name = i.cfg.Name
-	s.Started = i.lookups.started.Load()
 	s.Filtering = i.feed.reads.source.mode()
 	s.Undecodable = v.undecodable
 	s.Bytes = i.feed.sink.ledger.bytes.Load()
@@ -143,9 +148,9 @@ func (i *Informer) Keys(ranges hashrange.Set) []types.NamespacedName {
 	return i.feed.sink.ledger.keys(func(_ types.NamespacedName, e entry) bool { return ranges.Has(e.Hash) })
 }
 
-// Observe adds an Observer. Call it before Run.
+// Observe adds an Observer.
 func (i *Informer) Observe(o Observer) {
-	i.feed.sink.observers = append(i.feed.sink.observers, o)
+	i.feed.sink.observers.add(o)
 }
 
 // Stats counts what an Informer has and has done.
@@ -185,12 +190,21 @@ func (i *Informer) GetStore() cache.Store { return walkingStore{i.indexer, i.fee
 
 // SetTransform implements cache.SharedInformer.
 func (i *Informer) SetTransform(transform cache.TransformFunc) error {
-	transform = i.lookups.remote.share(transform)
-	err := i.SharedIndexInformer.SetTransform(weighing(i.feed.sink.ledger, transform))
+	// This changes nothing, and fails when stock's would.
+	err := i.SharedIndexInformer.SetTransform(unwrap)
 	if err == nil {
-		i.lookups.remote.transform.Store(&transform)
+		i.feed.sink.transformer.set(transform)
 	}
 	return err
+}
+
+// SetShardSelector implements cache.SharedInformer from client-go v0.38. The stock
+// informer would filter the feed's markers by it, and keys would be admitted for objects that it has dropped.
+func (i *Informer) SetShardSelector(selector sharding.Selector) error {
+	if selector == nil {
+		return nil
+	}
+	return errors.New("knshard chooses the shard of " + i.cfg.Name + ": for fixed ranges, use sharding.WithShardSelector")
 }
 
 // SetWatchErrorHandler implements cache.SharedInformer.
@@ -217,12 +231,18 @@ func (i *Informer) Run(stop <-chan struct{}) {
 
 // RunWithContext implements cache.SharedInformer.
 func (i *Informer) RunWithContext(ctx context.Context) {
-	i.lookups.started.Store(true)
-	i.cfg.Changed()
-	// The stock informer waits for its handlers, which may be waiting for a read.
-	context.AfterFunc(ctx, i.stop)
-	i.SharedIndexInformer.RunWithContext(ctx)
-	if ctx.Err() != nil {
-		i.feed.reads.running.Wait()
+	// sharedmain runs an informer again that a constructor has started. That has no effect on a stock one either.
+	if i.started.Swap(true) {
+		return
 	}
+	i.feed.sink.views.update(func(v *view) { v.dormant = false })
+	i.cfg.Starts()
+	// The stock informer waits for its handlers, which may be waiting for a read.
+	context.AfterFunc(ctx, func() {
+		close(i.stopped)
+		i.cfg.Stops()
+	})
+	i.SharedIndexInformer.RunWithContext(ctx)
+	i.feed.reads.running.Wait()
+	i.Close()
 }

@@ -86,11 +86,12 @@ func TestSyncedWaitsForTheCache(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		release := make(chan struct{})
 		f := newFixture(t, byNamespace, func(i *Informer) {
-			_ = i.SetTransform(func(obj any) (any, error) { <-release; return obj, nil })
+			_ = i.SharedIndexInformer.SetTransform(func(obj any) (any, error) { <-release; return unwrap(obj) })
 		})
 		f.hold("a")
 		f.page(10, "", object("a", "x", 1))
 		f.wantSynced()
+		f.wantObstacle("has not taken in")
 		close(release)
 		synctest.Wait()
 		f.wantSynced("a")
@@ -224,6 +225,8 @@ func TestFailuresAreReportedAndRetried(t *testing.T) {
 
 		f.locked(func() { f.watchErr = nil })
 		f.page(40, "", object("a", "x", 1), object("b", "x", 3))
+		f.wantSynced("a")
+		f.event(watch.Bookmark, object("", "", 40))
 		f.wantSynced("a", "b")
 		f.wantCached("a/x", "b/x")
 	})

@@ -27,7 +27,7 @@ func (f *feed) await(ctx context.Context, supportChanged <-chan struct{}) {
 				continue
 			}
 		case d := <-f.reads.deliveries:
-			if f.deliver(ctx, d); !d.end {
+			if f.deliver(ctx, d); !d.end && d.since == "" {
 				continue
 			}
 		case version := <-f.proof.asked:
@@ -91,7 +91,12 @@ func (f *feed) deliver(ctx context.Context, d delivery) {
 	case r.scope.Name != "":
 		f.keeper.named(ctx, d)
 	case !d.end:
+		f.presence.served()
+		if d.since != "" && !older(d.since, r.after) {
+			f.keeper.begin(r, d.since)
+		}
 		f.keeper.page(ctx, r, d.page)
+		f.sink.publishUndecodable(ctx)
 	case older(d.version, r.after):
 		f.judge(ctx, f.watcher.failed(ctx, fmt.Errorf("listing %s: %w: from %s to %s", f.sink.cfg.Name, errRewound, r.after, d.version)))
 	case r.borrowed:
@@ -115,6 +120,7 @@ func (f *feed) readFailed(ctx context.Context, d delivery) {
 		f.keeper.named(ctx, d)
 	}
 	f.loans.fail(d.read, d.err)
+	f.presence.failed(d.err)
 	f.sink.views.wake()
 	if !d.read.borrowed {
 		f.progress.setFailure(d.err, f.watcher.countFailure())
@@ -158,6 +164,7 @@ func (f *feed) judge(ctx context.Context, v verdict) {
 	if v.err == nil || ctx.Err() != nil {
 		return
 	}
+	f.presence.failed(v.err)
 	f.progress.setFailure(v.err, f.watcher.countFailure())
 	f.sink.cfg.Changed()
 	if !v.routine {

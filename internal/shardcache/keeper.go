@@ -21,6 +21,9 @@ type keeper interface {
 	plan(ctx context.Context)
 	// event returns false for an object that a selector could have left out.
 	event(ctx context.Context, event watch.Event, obj metav1.Object) (asked bool)
+	// begin has the watch follow a read that will take several pages. It does not if the cache
+	// is ahead of version, as after a restore of etcd, for events would then pass for old.
+	begin(r *read, version string)
 	page(ctx context.Context, r *read, page []runtime.Object)
 	// named takes in the end of a read of one name.
 	named(ctx context.Context, d delivery)
@@ -56,8 +59,30 @@ func (k *byRange) event(ctx context.Context, event watch.Event, obj metav1.Objec
 		return true
 	}
 	k.reads.overtake(key, version, func(ranges hashrange.Set) bool { return ranges.Has(hash) })
+	if event.Type == watch.Deleted && k.position.partial.Has(hash) {
+		k.introduce(ctx, event.Object, hashrange.At(hash))
+	}
 	k.apply(ctx, event, obj, hashrange.At(hash))
 	return true
+}
+
+// introduce adds an object that is deleted before a read has brought it. Handlers hear of a deletion only after an add.
+func (k *byRange) introduce(ctx context.Context, item runtime.Object, place hashrange.Place) {
+	if _, undecodable := item.(*placeholder); undecodable {
+		return
+	}
+	if _, cached := k.ledger.get(keyOf(item.(metav1.Object))); !cached {
+		item = item.DeepCopyObject()
+		k.apply(ctx, watch.Event{Type: watch.Added, Object: item}, item.(metav1.Object), place)
+	}
+}
+
+func (k *byRange) begin(r *read, version string) {
+	unwatched := r.ranges.Minus(k.position.ranges).Minus(k.position.known())
+	ahead := func(_ types.NamespacedName, e entry) bool { return e.In(unwatched) && older(version, e.version) }
+	if !unwatched.Empty() && len(k.ledger.keys(ahead)) == 0 {
+		k.position.begin(unwatched, version)
+	}
 }
 
 func (k *byRange) page(ctx context.Context, r *read, page []runtime.Object) {
@@ -72,7 +97,6 @@ func (k *byRange) page(ctx context.Context, r *read, page []runtime.Object) {
 		}
 		k.found(keyOf(obj), hashrange.At(hash), r.number)
 	}
-	k.publishUndecodable(ctx)
 }
 
 func (k *byRange) take(ctx context.Context, r *read, item runtime.Object, place hashrange.Place) {

@@ -41,7 +41,7 @@ type entry struct {
 	read uint32
 	// barriers counts those that had been passed when its last event was sent.
 	barriers uint32
-	// bytes is set by weigh, once the object has passed the transform.
+	// bytes estimates the memory that it takes, after the transform.
 	bytes int64
 }
 
@@ -72,14 +72,18 @@ func (l *ledger) put(key types.NamespacedName, e entry) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	old, was := l.entries[key]
-	e.bytes = old.bytes
 	e.read = old.read
-	if l.entries[key] = e; was && old.Place == e.Place {
-		return
-	} else if was {
+	l.entries[key] = e
+	l.bytes.Add(e.bytes - old.bytes)
+	switch {
+	case !was:
+		l.count(key, e.Place, e.load())
+	case old.Place != e.Place:
 		l.count(key, old.Place, table.Load{}.Minus(old.load()))
+		l.count(key, e.Place, e.load())
+	case old.bytes != e.bytes:
+		l.count(key, e.Place, e.load().Minus(old.load()))
 	}
-	l.count(key, e.Place, e.load())
 }
 
 // found notes that a read has found the object at place.
@@ -95,19 +99,6 @@ func (l *ledger) found(key types.NamespacedName, place hashrange.Place, read uin
 // overhead is what an object takes in the ledger, the store and its index. It is
 // even, as are weights, so that both can be shared between two hashes.
 const overhead = 400
-
-// weigh notes the size of an object, unless that has gone again.
-func (l *ledger) weigh(key types.NamespacedName, bytes int64) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if e, ok := l.entries[key]; ok && e.bytes != bytes+overhead {
-		change := bytes + overhead - e.bytes
-		e.bytes += change
-		l.entries[key] = e
-		l.bytes.Add(change)
-		l.count(key, e.Place, table.Load{Bytes: change})
-	}
-}
 
 func (e entry) load() table.Load {
 	return table.Load{Objects: 1, Bytes: e.bytes}

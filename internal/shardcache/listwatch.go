@@ -25,7 +25,7 @@ var (
 	_ cache.ListerWatcherWithContext = (*feed)(nil)
 )
 
-// ListWithContext reads what is to be held now, so that HasSynced waits for them.
+// ListWithContext reads what is to be held, so that HasSynced waits for that.
 func (f *feed) ListWithContext(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 	if support := f.sink.cfg.Support; support != nil {
 		select {
@@ -34,20 +34,12 @@ func (f *feed) ListWithContext(ctx context.Context, _ metav1.ListOptions) (runti
 			return nil, ctx.Err()
 		}
 	}
-	// The Reflector has a back-off of its own.
-	f.reads.shareRetry.reset()
-	f.planShare(ctx, true)
-	for len(f.reads.inFlight) > 0 {
-		select {
-		case d := <-f.reads.deliveries:
-			f.deliver(ctx, d)
-			if d.err != nil {
-				return nil, d.err
-			}
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
+	err := f.readFirst(ctx)
+	f.watcher.close()
+	if err != nil {
+		return nil, err
 	}
+	f.sink.cfg.Changed()
 	f.watcher.position.joinWaiting()
 	objs := f.sink.outlet.first
 	f.sink.outlet.first = nil
@@ -56,6 +48,48 @@ func (f *feed) ListWithContext(ctx context.Context, _ metav1.ListOptions) (runti
 		list.Items = append(list.Items, objs[key])
 	}
 	return list, nil
+}
+
+// readFirst is the feed's loop until it has read all that is held, or a read has failed.
+// Keys may have been admitted without this cache, so it gets a say only when it has all of theirs.
+func (f *feed) readFirst(ctx context.Context) error {
+	// The Reflector has a back-off of its own.
+	f.reads.shareRetry.reset()
+	for ctx.Err() == nil {
+		mayRead := f.reads.shareIsFree() && f.watcher.retry.due == nil
+		f.planShare(ctx, mayRead)
+		if mayRead && len(f.reads.inFlight) == 0 {
+			if err := f.checkFirst(ctx); err != nil || f.progress.endFirst() {
+				return err
+			}
+			continue
+		}
+		f.watcher.plan(ctx, "", false)
+		f.await(ctx, nil)
+		if f.reads.shareRetry.due != nil {
+			return f.reads.failure
+		}
+	}
+	return ctx.Err()
+}
+
+// checkFirst fails where a stock informer's first list would.
+func (f *feed) checkFirst(ctx context.Context) error {
+	if err := f.sink.rejection; err != nil {
+		f.sink.rejection = nil
+		f.reads.again = f.sink.extent.cached
+		return err
+	}
+	if f.presence.wasServed {
+		return nil
+	}
+	// With no ranges there has been no request, and the resource may be forbidden or missing.
+	if _, err := f.reads.source.version(ctx, ""); err != nil {
+		f.presence.failed(err)
+		return err
+	}
+	f.presence.served()
+	return nil
 }
 
 func inKeyOrder(a, b types.NamespacedName) int {

@@ -29,9 +29,7 @@ type lookups struct {
 	ledger   *ledger
 	borrower *borrower
 	remote   *remote
-	// started is set once the informer runs. Until then it answers with what it has, as a stock one does.
-	started atomic.Bool
-	notHeld atomic.Int64
+	notHeld  atomic.Int64
 }
 
 // get answers a Get that is not at hand.
@@ -52,7 +50,7 @@ func (l *lookups) get(r *readers.Reader, key string) (any, bool, error) {
 				if !l.borrower.has(v, r, scope) {
 					return l.getElsewhere(r, key, name)
 				}
-			case !l.started.Load():
+			case l.views.Load().dormant:
 				return l.store.GetByKey(key)
 			default:
 				if v, err = l.borrower.forGet(r, scope); err != nil {
@@ -72,7 +70,7 @@ func (l *lookups) getByName(r *readers.Reader, key string, name types.Namespaced
 	switch {
 	case own && l.cfg.Key == hashrange.UID:
 		return l.getOwnByUID(r, key)
-	case l.impossible(name) || name.Name == "" || !l.started.Load():
+	case l.impossible(name) || name.Name == "" || l.views.Load().dormant:
 		return l.store.GetByKey(key)
 	}
 	var answer struct {
@@ -128,7 +126,7 @@ func (l *lookups) errNotHeld(key string) error {
 
 func (l *lookups) cached(v *view, key string) (any, bool, error) {
 	if len(v.undecodable.Keys) > 0 && v.undecodable.has(key) {
-		return nil, false, fmt.Errorf("%s %q exists, but cannot be decoded: mend it or delete it", l.cfg.Name, key)
+		return nil, false, fmt.Errorf("%s %q exists, but cannot be decoded or transformed: mend it or delete it", l.cfg.Name, key)
 	}
 	return l.store.GetByKey(key)
 }
@@ -227,7 +225,8 @@ func (l *lookups) list(scope readers.Scope, read func()) finish {
 	if scope.All && l.cfg.ShareLists && v.whole == 0 {
 		sight = readers.Share
 	}
-	if sight != readers.Everything || !l.cfg.Readers.Enabled() || !l.started.Load() {
+	if sight != readers.Everything || !l.cfg.Readers.Enabled() || l.views.Load().dormant {
+		l.borrower.checkShare(r)
 		read()
 		if sight == readers.Share && l.ledger.borrowedLoad().Objects > 0 {
 			return dropBorrowed
@@ -260,7 +259,7 @@ func (l *lookups) listWithoutLoan(r *readers.Reader, scope readers.Scope, read f
 // follow has the calling reconcile hear of later changes in scope, though it has not read them from the cache.
 func (l *lookups) follow(scope readers.Scope) {
 	r, name := l.cfg.Readers.Current(), scope.Key()
-	if !l.cfg.Readers.Enabled() || !l.started.Load() || r.Role == readers.Bystander || !scope.All && l.impossible(name) {
+	if !l.cfg.Readers.Enabled() || l.views.Load().dormant || r.Role == readers.Bystander || !scope.All && l.impossible(name) {
 		return
 	}
 	switch {

@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/knshard/knshard/internal/memory"
 	"github.com/knshard/knshard/internal/readers"
 )
 
@@ -23,6 +22,8 @@ type marker struct {
 	tombstone *cache.DeletedFinalStateUnknown
 	// reached is set for a barrier, and is closed when that has passed through the cache.
 	reached chan struct{}
+	// content, if set, takes the marker's place once it has passed the Reflector, which needs a runtime.Object.
+	content any
 }
 
 // barrierName is the key of no object: a name cannot hold a percent sign.
@@ -58,19 +59,22 @@ func (h unmarked) OnDelete(obj any) {
 	}
 }
 
-// weighing returns the transform that the stock informer gets. It hides markers
-// from the adopter's, which may be nil, and weighs what that leaves of each object.
-func weighing(l *ledger, transform cache.TransformFunc) cache.TransformFunc {
-	return func(obj any) (_ any, err error) {
-		if _, ok := obj.(*marker); ok {
-			return obj, nil
-		}
-		if transform != nil {
-			obj, err = transform(obj)
-		}
-		if o, ok := obj.(metav1.Object); ok && err == nil {
-			l.weigh(keyOf(o), memory.Weigh(obj))
-		}
-		return obj, err
+// unwrap is the stock informer's transform.
+func unwrap(obj any) (any, error) {
+	if m, ok := obj.(*marker); ok && m.content != nil {
+		return m.content, nil
 	}
+	return obj, nil
+}
+
+// knock is a barrier's content for the queue that client-go uses without its gate InOrderInformers,
+// which drops the deletion of an unknown key. The store asks a knock for its name, and refuses it for having none.
+type knock struct {
+	reached func()
+}
+
+// GetObjectMeta implements metav1.ObjectMetaAccessor.
+func (k knock) GetObjectMeta() metav1.Object {
+	k.reached()
+	return nil
 }

@@ -5,11 +5,13 @@ package shardcache
 
 import (
 	"context"
+	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/features"
 	"k8s.io/client-go/tools/cache"
 )
 
@@ -38,6 +40,7 @@ func (o *outlet) send(ctx context.Context, event watch.Event) {
 		case o.events <- event:
 		case <-ctx.Done():
 		}
+	case event.Type == watch.Bookmark:
 	case event.Type == watch.Deleted:
 		delete(o.first, keyOf(event.Object.(metav1.Object)))
 	default:
@@ -56,31 +59,39 @@ func (o *outlet) barrier(ctx context.Context, quick bool) bool {
 	if o.first != nil {
 		return true
 	}
-	if o.handler == nil {
-		handler, err := o.informer.AddEventHandlerWithResyncPeriod(cache.ResourceEventHandlerFuncs{DeleteFunc: func(obj any) {
-			if m, ok := obj.(*marker); ok && m.reached != nil {
-				close(m.reached)
-			}
-		}}, 0)
-		if err != nil {
-			return false // The informer has stopped.
+	m, reached := o.marker(types.NamespacedName{Name: barrierName}), make(chan struct{})
+	event := watch.Event{Type: watch.Deleted, Object: m}
+	switch {
+	case !features.FeatureGates().Enabled(features.InOrderInformers):
+		m.content = knock{sync.OnceFunc(func() { close(reached) })}
+		event.Type = watch.Added
+	case o.addHandler() != nil:
+		return false // The informer has stopped.
+	default:
+		m.reached = reached
+		if !quick {
+			defer o.removeHandler()
 		}
-		o.handler = handler
 	}
-	if !quick {
-		defer o.removeHandler()
-	}
-
-	m := o.marker(types.NamespacedName{Name: barrierName})
-	m.reached = make(chan struct{})
-	o.send(ctx, watch.Event{Type: watch.Deleted, Object: m})
+	o.send(ctx, event)
 	select {
-	case <-m.reached:
+	case <-reached:
 		o.barriers++
 		return true
 	case <-ctx.Done():
 		return false
 	}
+}
+
+func (o *outlet) addHandler() (err error) {
+	if o.handler == nil {
+		o.handler, err = o.informer.AddEventHandlerWithResyncPeriod(cache.ResourceEventHandlerFuncs{DeleteFunc: func(obj any) {
+			if m, ok := obj.(*marker); ok && m.reached != nil {
+				close(m.reached)
+			}
+		}}, 0)
+	}
+	return err
 }
 
 func (o *outlet) removeHandler() {

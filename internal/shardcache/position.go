@@ -20,6 +20,8 @@ type position struct {
 	ahead  []lead
 	// waiting were read, and are watched from the next watch on.
 	waiting []lead
+	// partial are watched or waiting, and their read has not ended.
+	partial hashrange.Set
 }
 
 type lead struct {
@@ -27,8 +29,16 @@ type lead struct {
 	version string
 }
 
+// begin has ranges watched from version while they are still being read. By the
+// end of a long read, the server would have forgotten what has happened since.
+func (p *position) begin(ranges hashrange.Set, version string) {
+	p.add(ranges, version)
+	p.partial = p.partial.Union(ranges)
+}
+
 // add takes in that ranges were read at version. It reports whether some wait for a new watch.
 func (p *position) add(ranges hashrange.Set, version string) bool {
+	p.partial = p.partial.Minus(ranges)
 	if watched := ranges.Intersect(p.ranges); !watched.Empty() && newer(version, p.resume) {
 		p.ahead = append(p.ahead, lead{watched, version})
 	}
@@ -60,6 +70,7 @@ func (p *position) joinWaiting() {
 // narrow forgets what is outside ranges.
 func (p *position) narrow(ranges hashrange.Set) {
 	p.ranges = p.ranges.Intersect(ranges)
+	p.partial = p.partial.Intersect(ranges)
 	p.ahead = narrowed(p.ahead, ranges)
 	p.waiting = narrowed(p.waiting, ranges)
 }
@@ -73,13 +84,13 @@ func narrowed(leads []lead, ranges hashrange.Set) (kept []lead) {
 	return kept
 }
 
-// known returns the ranges that are watched, or are about to be.
+// known returns the ranges that were read, and are watched or about to be.
 func (p *position) known() hashrange.Set {
 	known := slices.Clone(p.ranges)
 	for _, l := range p.waiting {
 		known = append(known, l.ranges...)
 	}
-	return hashrange.NewSet(known...)
+	return hashrange.NewSet(known...).Minus(p.partial)
 }
 
 // since returns the ranges that reflect version.
@@ -90,7 +101,7 @@ func (p *position) since(version string) hashrange.Set {
 			current = append(current, l.ranges...)
 		}
 	}
-	return hashrange.NewSet(current...)
+	return hashrange.NewSet(current...).Minus(p.partial)
 }
 
 // seen reports whether the cache already reflects version at hash.

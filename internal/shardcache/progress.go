@@ -4,6 +4,7 @@
 package shardcache
 
 import (
+	"cmp"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,8 +19,9 @@ import (
 type Status struct {
 	// Name is the Config's.
 	Name string
-	// Started is set once the Informer runs. One that is never run never syncs.
-	Started bool
+	// Active is set from the end of the first list, except while the server lacks the
+	// resource and until the cache has caught up after that. No key need wait for one that is not.
+	Active bool
 	// Synced is the part of the held ranges that is in the cache, and is at least
 	// as new there as the server was at some time after Hold was given it.
 	Synced hashrange.Set
@@ -34,8 +36,10 @@ type Status struct {
 	FailingSince time.Time
 	// Err says why the cache is failing, or why a held range is not synced.
 	Err error
-	// Undecodable are the objects that exist, and are missing from the cache or
-	// out of date in it, because their Go type cannot hold them.
+	// Obstacle says what a range that is not synced waits for, in case there is no Err.
+	Obstacle string
+	// Undecodable are the objects that exist, and are missing from the cache or out of
+	// date in it, because their Go type cannot hold them or the transform fails for them.
 	Undecodable Undecodable
 	// Filtering is how other ranges are kept out.
 	Filtering filtering.Mode
@@ -58,6 +62,9 @@ type progress struct {
 	unasked      hashrange.Set // doubted, and no proof has begun since
 	failingSince time.Time
 	err          error
+	obstacle     string
+	// listed is set when the first list ends, and unserved from a NotFound until all is synced again.
+	listed, unserved bool
 }
 
 // hold leaves it to its caller to raise changed.
@@ -94,6 +101,7 @@ func (p *progress) proven(ranges hashrange.Set) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.doubted = p.doubted.Minus(ranges.Minus(p.unasked))
+	p.noteRecovery()
 }
 
 // readAgain has a read take the place of a proof.
@@ -117,7 +125,8 @@ func (p *progress) status() Status {
 	defer p.mu.Unlock()
 	s := Status{
 		Synced: p.read.Intersect(p.held).Minus(p.doubted), Warm: p.read.Intersect(p.warm),
-		FailingSince: p.failingSince,
+		Active: p.listed && !p.unserved, FailingSince: p.failingSince,
+		Obstacle: cmp.Or(p.obstacle, "the informer has not taken in what was read, so a transform or an index function may be blocked"),
 	}
 	if !s.Synced.Equal(p.held) || !s.Warm.Equal(p.warm) || !p.failingSince.IsZero() {
 		s.Err = p.err
@@ -149,6 +158,40 @@ func (p *progress) filled(ranges hashrange.Set) {
 	defer p.mu.Unlock()
 	p.read = p.read.Union(ranges.Intersect(p.held.Union(p.warm)).Minus(p.unread))
 	p.forgetError()
+	p.noteRecovery()
+}
+
+// endFirst ends the first list, unless ranges have been gained or won since their reads began.
+func (p *progress) endFirst() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.unread = p.unread.Union(p.doubted)
+	p.doubted, p.unasked = nil, nil
+	if !p.unread.Empty() {
+		return false
+	}
+	p.read = p.held.Union(p.warm)
+	p.listed = true
+	p.unserved = false
+	return true
+}
+
+func (p *progress) setUnserved() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.unserved = true
+}
+
+func (p *progress) noteRecovery() {
+	if p.err == nil && p.held.Minus(p.read.Minus(p.doubted)).Empty() {
+		p.unserved = false
+	}
+}
+
+func (p *progress) setObstacle(obstacle string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.obstacle = obstacle
 }
 
 // setFailure records the latest error, and Status.FailingSince.
@@ -156,4 +199,5 @@ func (p *progress) setFailure(err error, since time.Time) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.err, p.failingSince = err, since
+	p.noteRecovery()
 }

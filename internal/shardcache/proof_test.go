@@ -80,6 +80,7 @@ func TestWarmRangeIsReadAgainWithoutProof(t *testing.T) {
 				f.wantLists(3)
 				f.locked(func() { f.refuse = nil })
 				f.page(40, "", object("a", "x", 1), object("b", "x", 25))
+				f.event(watch.Bookmark, object("", "", 40))
 				f.wantSynced("a", "b")
 				f.wantHeard("update b/x@25")
 			})

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -49,6 +50,8 @@ func (r *read) isOvertaken(key types.NamespacedName, version string) bool {
 type delivery struct {
 	read *read
 	page []runtime.Object
+	// since is the read's version, on the first of several pages.
+	since string
 	// version and err are set at the end.
 	end     bool
 	version string
@@ -69,6 +72,8 @@ type reads struct {
 	shareRetry, loanRetry retry
 	// took is how long the last read of the share took.
 	took time.Duration
+	// failure is that of the last read of the share.
+	failure error
 }
 
 // where counts the reads in flight that match.
@@ -155,8 +160,14 @@ func (rs *reads) begin(ctx context.Context, r *read) {
 		if r.scope.Name != "" {
 			end.page, end.err = rs.source.lookUp(ctx, r.scope)
 		} else {
-			end.version, end.err = rs.source.read(ctx, ranges, Request{Namespace: r.scope.Namespace, Lookup: r.borrowed}, func(page []runtime.Object) hashrange.Set {
-				deliver(delivery{read: r, page: page})
+			first, base := true, Request{Namespace: r.scope.Namespace, Lookup: r.borrowed}
+			end.version, end.err = rs.source.read(ctx, ranges, base, func(page []runtime.Object, list metav1.ListInterface) hashrange.Set {
+				d := delivery{read: r, page: page}
+				if first && list.GetContinue() != "" {
+					d.since = list.GetResourceVersion()
+				}
+				first = false
+				deliver(d)
 				return *r.left.Load()
 			})
 		}
@@ -179,6 +190,7 @@ func (rs *reads) accept(d delivery) bool {
 		rs.loanRetry.reset()
 	case d.err != nil:
 		rs.shareRetry.start()
+		rs.failure = d.err
 	default:
 		rs.shareRetry.reset()
 		rs.again = rs.again.Minus(r.ranges)

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -16,36 +15,20 @@ import (
 	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/knshard/knshard/internal/readers"
 )
 
 // remote answers the lookups of a type that is read through. It keeps no answer.
 type remote struct {
-	cfg      *Config
-	source   *source
-	stopped  <-chan struct{}
-	failures *failures
-	inFlight singleflight.Group
-	warnings rate.Sometimes
-	lookups  atomic.Int64
-
-	transform    atomic.Pointer[cache.TransformFunc]
-	transforming sync.Mutex
-}
-
-// share returns transform in a form that lookups can use beside the informer,
-// which never makes two calls at once.
-func (r *remote) share(transform cache.TransformFunc) cache.TransformFunc {
-	if transform == nil || r.cfg.ReadThrough == nil {
-		return transform
-	}
-	return func(obj any) (any, error) {
-		r.transforming.Lock()
-		defer r.transforming.Unlock()
-		return transform(obj)
-	}
+	cfg         *Config
+	source      *source
+	transformer *transformer
+	stopped     <-chan struct{}
+	failures    *failures
+	inFlight    singleflight.Group
+	warnings    rate.Sometimes
+	lookups     atomic.Int64
 }
 
 func (r *remote) get(name types.NamespacedName) (any, bool, error) {
@@ -106,11 +89,8 @@ func (r *remote) request(ctx context.Context, scope readers.Scope) ([]any, error
 		if p, undecodable := item.(*placeholder); undecodable {
 			return nil, fmt.Errorf("%q exists, but cannot be decoded: %w", p.Name, p.err)
 		}
-		objs[i] = item
-		if transform := r.transform.Load(); transform != nil && *transform != nil {
-			if objs[i], err = (*transform)(item); err != nil {
-				return nil, err
-			}
+		if objs[i], _, err = r.transformer.apply(item); err != nil {
+			return nil, err
 		}
 	}
 	return objs, nil

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -235,4 +236,11 @@ func (f *fixture) count(requests *[]Request) (n int) {
 func (f *fixture) failWatch(err *apierrors.StatusError) {
 	f.locked(func() { f.watcher.Error(new(err.Status())) })
 	f.pass()
+}
+
+func (f *fixture) wantObstacle(text string) {
+	f.t.Helper()
+	if got := f.Status().Obstacle; !strings.Contains(got, text) {
+		f.t.Errorf("the obstacle is %q, want %q", got, text)
+	}
 }

@@ -12,14 +12,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/memory"
 )
-
-// Observer hears of objects that come and go, before the cache shows it. It
-// does not hear of evictions. Its methods must not block.
-type Observer interface {
-	Added(key types.NamespacedName)
-	Deleted(key types.NamespacedName, hash uint64)
-}
 
 // sink changes the cache, by sending events to the Reflector.
 type sink struct {
@@ -28,13 +22,16 @@ type sink struct {
 	ledger *ledger
 	views  *views
 	// extent is what it has been told to hold.
-	extent    extent
-	observers []Observer
-	hooks     *evictionHooks
+	extent      extent
+	observers   observers
+	transformer *transformer
+	hooks       *evictionHooks
 	// directory is nil unless the keeper is byName.
 	directory *directory
 	// undecodable has the place, and the read, of each object that was left out.
-	undecodable map[types.NamespacedName]entry
+	undecodable map[types.NamespacedName]omission
+	// rejection is an error of the transform during the first list.
+	rejection error
 
 	// noted is the ledger's size when Changed was last called for that, or its lowest since.
 	noted int64
@@ -58,30 +55,51 @@ func (s *sink) apply(ctx context.Context, event watch.Event, obj metav1.Object, 
 		cached = false
 	}
 	s.outlet.version = version
-	switch {
-	case event.Type != watch.Deleted:
-		s.ledger.put(key, entry{Place: place, version: version, barriers: s.outlet.barriers})
-		s.cfg.Inspect(obj)
-		if !cached {
-			for _, o := range s.observers {
-				o.Added(key)
-			}
-		}
-		s.outlet.send(ctx, event)
-		s.noteGrowth()
-	case cached:
-		s.forget(key)
-		s.outlet.send(ctx, event)
+	if (cached || event.Type != watch.Deleted) && !s.pass(ctx, event, obj, place, cached) {
+		return
 	}
-	if e, was := s.undecodable[key]; was && s.sameObject(e, place) {
+	if e, was := s.undecodable[key]; was && s.sameObject(e.entry, place) {
 		s.dropUndecodable(ctx, key)
 	}
 }
 
-// noteGrowth lets the cache be stopped before it is more than a page over the memory limit.
+// pass sends an event through the transform to the cache. It is false if the transform fails.
+func (s *sink) pass(ctx context.Context, event watch.Event, obj metav1.Object, place hashrange.Place, cached bool) bool {
+	// The transform may change obj.
+	key, version, deleted := keyOf(obj), obj.GetResourceVersion(), event.Type == watch.Deleted
+	if !deleted {
+		s.cfg.Inspect(obj)
+	}
+	content, transformed, err := s.transformer.apply(event.Object)
+	if err != nil {
+		s.reject(ctx, deleted, obj, place, err)
+		return false
+	}
+	if transformed {
+		m := s.outlet.marker(key)
+		m.content = content
+		event.Object = m
+	}
+	if deleted {
+		s.forget(key)
+	} else {
+		s.ledger.put(key, entry{Place: place, version: version, barriers: s.outlet.barriers, bytes: memory.Weigh(content) + overhead})
+	}
+	if !cached {
+		s.observers.added(key)
+	}
+	s.outlet.send(ctx, event)
+	s.noteGrowth()
+	return true
+}
+
+// growthStep is how far the cache may grow before the memory limit is looked at again.
+const growthStep = 512 << 10
+
 func (s *sink) noteGrowth() {
 	bytes := s.ledger.bytes.Load()
-	if s.noted = min(s.noted, bytes); s.cfg.PageBytes > 0 && bytes-s.noted > s.cfg.PageBytes/4 {
+	s.noted = min(s.noted, bytes)
+	if bytes-s.noted > growthStep {
 		s.noted = bytes
 		s.cfg.Changed()
 	}
@@ -105,7 +123,7 @@ func (s *sink) found(key types.NamespacedName, place hashrange.Place, read uint3
 // each visits the objects that are cached, and those that were left out.
 func (s *sink) each(visit func(types.NamespacedName, entry)) {
 	for key, e := range s.undecodable {
-		visit(key, e)
+		visit(key, e.entry)
 	}
 	s.ledger.keys(func(key types.NamespacedName, e entry) bool {
 		visit(key, e)
@@ -139,10 +157,7 @@ func (s *sink) inferDeletion(ctx context.Context, key types.NamespacedName) {
 }
 
 func (s *sink) forget(key types.NamespacedName) {
-	e := s.ledger.remove(key)
-	for _, o := range s.observers {
-		o.Deleted(key, e.Hash)
-	}
+	s.observers.deleted(key, s.ledger.remove(key).Hash)
 }
 
 // hold evicts what the cache has no more use for, and tells no handler.

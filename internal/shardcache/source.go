@@ -66,10 +66,10 @@ func newSource(cfg *Config, changed wake.Signal) *source {
 	return s
 }
 
-// read lists ranges consistently, and returns the list's version. It holds one
-// page of unwanted objects at a time. deliver returns the ranges that are still
+// read lists ranges, and returns the version of the first page, which is consistent. It holds
+// one page of unwanted objects at a time. deliver returns the ranges that are still
 // wanted. If base has a namespace, the ranges are that alone.
-func (s *source) read(ctx context.Context, ranges hashrange.Set, base Request, deliver func([]runtime.Object) hashrange.Set) (string, error) {
+func (s *source) read(ctx context.Context, ranges hashrange.Set, base Request, deliver func([]runtime.Object, metav1.ListInterface) hashrange.Set) (string, error) {
 	if names := s.wantNames(); names != nil && base.Namespace == "" && s.method(ranges).excludes {
 		select {
 		case <-names:
@@ -78,7 +78,7 @@ func (s *source) read(ctx context.Context, ranges hashrange.Set, base Request, d
 	}
 	// A continue token does not bind the selector, so each page can have its own.
 	var sent scope
-	pager := paging.Pager{MaxPage: maxPage, MaxBytes: s.cfg.PageBytes, Unpaged: s.unpaged.Load(), List: func(request context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+	pager := paging.Pager{MaxPage: maxPage, Budget: s.cfg.Pages, Unpaged: s.unpaged.Load(), List: func(request context.Context, opts metav1.ListOptions) (runtime.Object, error) {
 		for {
 			sent = scope{method: method{namespace: base.Namespace}}
 			if base.Namespace == "" {
@@ -116,7 +116,7 @@ func (s *source) read(ctx context.Context, ranges hashrange.Set, base Request, d
 			return nil
 		})
 		// A continue token does bind the path.
-		if left := deliver(kept); !left.Empty() && s.method(left).namespace == "" {
+		if left := deliver(kept, page.(metav1.ListInterface)); !left.Empty() && s.method(left).namespace == "" {
 			ranges = left
 		}
 		return wanted, err
@@ -126,8 +126,8 @@ func (s *source) read(ctx context.Context, ranges hashrange.Set, base Request, d
 			s.chooser.NoteObjects(namespace, objects)
 		}
 	}
-	// Pages that take longer than the server keeps history would never end, so
-	// the next read is one request, as with client-go's pager.
+	// This server offers no new token for one that has expired. Its pages might
+	// never end, so the next read is one request, as with client-go's pager.
 	if err == nil || apierrors.IsResourceExpired(err) {
 		s.unpaged.Store(err != nil)
 	}

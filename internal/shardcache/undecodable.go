@@ -5,6 +5,7 @@ package shardcache
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -25,7 +26,7 @@ import (
 // A CRD's schema is often looser than its Go type, so the server may hold an
 // object that a typed client cannot decode. That client then fails the whole
 // page, or ends the watch. This file decodes objects one at a time instead, and
-// keeps account of those that are left out.
+// keeps account of those that are left out, and of those that the transform fails for.
 
 // Lenient makes requests with a dynamic client, which can decode any object.
 type Lenient struct {
@@ -42,7 +43,8 @@ const lenientPeriod = 10 * time.Minute
 // Undecodable is a set of objects. It is never changed once it is shared.
 type Undecodable struct {
 	// Keys are sorted, and in the form namespace/name.
-	Keys   []string
+	Keys []string
+	// Hashes are those whose keys are to wait.
 	Hashes hashrange.Set
 }
 
@@ -51,10 +53,25 @@ func (u *Undecodable) has(key string) bool {
 	return found
 }
 
-// placeholder stands for an object that could not be decoded.
+// placeholder stands for an object that could not be decoded or transformed.
 type placeholder struct {
 	metav1.PartialObjectMetadata
 	err error
+	// tolerated is set if a stock informer would be in the same state, and its controller at work.
+	tolerated bool
+}
+
+func newPlaceholder(obj metav1.Object, err error) *placeholder {
+	p := &placeholder{err: err}
+	p.Namespace, p.Name, p.UID, p.ResourceVersion = obj.GetNamespace(), obj.GetName(), obj.GetUID(), obj.GetResourceVersion()
+	p.OwnerReferences = obj.GetOwnerReferences()
+	return p
+}
+
+// omission is the record of an object that was left out.
+type omission struct {
+	entry
+	tolerated bool
 }
 
 // decode returns an object like the example, or a placeholder.
@@ -67,10 +84,7 @@ func (l *Lenient) decode(item *unstructured.Unstructured) runtime.Object {
 	if err == nil {
 		return obj
 	}
-	p := &placeholder{err: err}
-	p.Namespace, p.Name, p.UID, p.ResourceVersion = item.GetNamespace(), item.GetName(), item.GetUID(), item.GetResourceVersion()
-	p.OwnerReferences = item.GetOwnerReferences()
-	return p
+	return newPlaceholder(item, err)
 }
 
 func (l *Lenient) page(ctx context.Context, r Request) (runtime.Object, error) {
@@ -92,14 +106,34 @@ const maxNamed = 20
 // stays in the cache, since removing it would look like a deletion.
 func (s *sink) leaveOut(p *placeholder, place hashrange.Place) {
 	key := keyOf(p)
-	if _, known := s.undecodable[key]; !known && len(s.undecodable) < maxNamed {
-		s.cfg.Log().Errorw("An object cannot be decoded. Keys that share its hash wait until it is mended or deleted: under the namespace key, its whole namespace",
+	old, known := s.undecodable[key]
+	if !known && len(s.undecodable) < maxNamed {
+		effect := "Keys that share its hash wait until it is mended or deleted: under the namespace key, its whole namespace"
+		if p.tolerated {
+			effect = "A Get of it fails until it is mended or deleted"
+		}
+		s.cfg.Log().Errorw("An object cannot be decoded or transformed. "+effect,
 			"resource", s.cfg.Name, "key", cache.NamespacedNameAsObjectName(key).String(), zap.Error(p.err))
 	}
-	s.undecodable[key] = entry{Place: place, read: s.undecodable[key].read}
+	s.undecodable[key] = omission{entry{Place: place, read: old.read}, p.tolerated && (old.tolerated || !known)}
 	if e, cached := s.ledger.get(key); cached && s.sameObject(e, place) {
 		e.Place = place
 		s.ledger.put(key, e)
+	}
+}
+
+// reject is apply for an object that the transform has failed for. In a range that was complete, the cache keeps
+// what it had, as stock's does. In any other, it lacks what the last owner had, so the keys there wait.
+func (s *sink) reject(ctx context.Context, deleted bool, obj metav1.Object, place hashrange.Place, err error) {
+	p := newPlaceholder(obj, fmt.Errorf("transforming %s %q: %w", s.cfg.Name, cache.MetaObjectToName(obj), err))
+	p.tolerated = place.In(s.views.Load().complete)
+	if s.outlet.first != nil {
+		s.rejection = p.err
+	}
+	if deleted || p.tolerated {
+		s.applyUndecodable(ctx, deleted, p, place)
+	} else {
+		s.leaveOut(p, place) // The end of the page publishes it.
 	}
 }
 
@@ -128,7 +162,7 @@ func (s *sink) dropUndecodable(ctx context.Context, key types.NamespacedName) {
 
 // forgetUndecodable drops the records that match, and publishes that.
 func (s *sink) forgetUndecodable(ctx context.Context, match func(types.NamespacedName, entry) bool) {
-	maps.DeleteFunc(s.undecodable, match)
+	maps.DeleteFunc(s.undecodable, func(key types.NamespacedName, o omission) bool { return match(key, o.entry) })
 	s.publishUndecodable(ctx)
 }
 
@@ -143,6 +177,9 @@ func (s *sink) publishUndecodable(ctx context.Context) {
 	var hashes []hashrange.Range
 	for key, e := range s.undecodable {
 		now.Keys = append(now.Keys, cache.NamespacedNameAsObjectName(key).String())
+		if e.tolerated {
+			continue
+		}
 		for hash := range e.Hashes {
 			hashes = append(hashes, hashrange.Range{First: hash, Last: hash})
 		}

@@ -15,6 +15,9 @@ import (
 type view struct {
 	// share is what is cached for the replica's own sake, and always the part of that which never moves.
 	share, always hashrange.Set
+	// dormant is set until the informer runs, and while the server lacks the resource.
+	// Lookups then get what is in the cache, as from a stock informer.
+	dormant bool
 	// whole counts those who have every object kept for good.
 	whole int
 	// complete are the ranges in which a missing object is really absent.
@@ -46,7 +49,7 @@ type views struct {
 func newViews(always hashrange.Set) *views {
 	vs := &views{}
 	// Before its first list has ended, a stock informer too answers with what it has.
-	vs.Store(&view{share: always, always: always, complete: always, replaced: make(chan struct{})})
+	vs.Store(&view{share: always, always: always, complete: always, dormant: true, replaced: make(chan struct{})})
 	return vs
 }
 

@@ -127,8 +127,8 @@ func (w *watcher) isOutdated(s *stream) bool {
 	return watched.Empty() || s.sent.method != w.source.method(watched) || s.sent.excludes && !s.ranges.Equal(watched)
 }
 
-func (w *watcher) isOpen() bool {
-	return w.stream != nil && w.stream.events != nil
+func (w *watcher) isFollowing() bool {
+	return w.stream != nil && w.stream.events != nil && !w.behind()
 }
 
 func (w *watcher) open(ctx context.Context, target string, awaited bool) {

@@ -74,7 +74,7 @@ type Report struct {
 	RollCall uint64 `json:"rollCall,omitempty"`
 	// Stale names the resources whose caches cannot catch up with the server.
 	Stale []string `json:"stale,omitempty"`
-	// Undecodable names a few of the objects in its rows that cannot be decoded.
+	// Undecodable names a few of the objects that it cannot decode or transform.
 	Undecodable []string `json:"undecodable,omitempty"`
 	// Paused are parts of its rows that it does not admit, where no other field says why.
 	Paused []Pause `json:"paused,omitempty"`
@@ -121,6 +121,8 @@ type Span struct {
 type Pause struct {
 	Cause  string `json:"cause"`
 	Ranges []Span `json:"ranges"`
+	// Detail, if set, says more in words.
+	Detail string `json:"detail,omitempty"`
 }
 
 // Millis is a duration in milliseconds.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
 
 	"github.com/knshard/knshard/internal/adapter"
 	"github.com/knshard/knshard/internal/adapter/controllers"
@@ -23,9 +24,10 @@ type Option func(*options)
 
 type options struct {
 	// sharded has the types that were named for each shard key.
-	sharded    map[hashrange.Key][]runtime.Object
-	drainLimit time.Duration
-	unlimited  bool
+	sharded     map[hashrange.Key][]runtime.Object
+	drainLimit  time.Duration
+	memoryLimit *int64
+	unlimited   bool
 }
 
 // ByOwner divides the types of objs so that children follow their owners, and
@@ -64,12 +66,18 @@ func WithDrainLimit(limit time.Duration) Option {
 	return func(o *options) { o.drainLimit = limit }
 }
 
-// WithoutMemoryLimit makes a replica cache whatever it is given, and leaves the
-// garbage collector's settings alone.
+// WithMemoryLimit has a replica keep within bytes, as it does by default within its
+// container's memory limit. Keys whose objects fit in no replica then wait, and the
+// log says how many more replicas they need. If both limits are set, the lower counts.
 //
-// By default a replica keeps within the lower of GOMEMLIMIT and its container's
-// memory limit. Keys whose objects fit in no replica then wait, and the log says
-// how many more replicas they need.
+// Use it where the container's limit cannot be seen, or is shared with other
+// processes. GOMEMLIMIT is soft, and never makes a key wait.
+func WithMemoryLimit(bytes int64) Option {
+	return func(o *options) { o.memoryLimit = &bytes }
+}
+
+// WithoutMemoryLimit makes a replica cache whatever it is given, even beyond its
+// container's memory limit, and leaves the garbage collector's settings alone.
 func WithoutMemoryLimit() Option {
 	return func(o *options) { o.unlimited = true }
 }
@@ -92,11 +100,11 @@ func WithLeases(ctx context.Context, component string, opts ...Option) context.C
 	for key, objs := range o.sharded {
 		mode.Key, mode.Named = key, adapter.Types{}.With(objs...)
 	}
-	if !o.unlimited {
-		mode.MemoryLimit = memory.Enforce()
-	}
 	ctx, err := controllers.WithLeases(ctx, component, mode, o.drainLimit)
 	adapter.Must(ctx, err)
+	if !o.unlimited {
+		mode.MemoryLimit = memory.Follow(ctx, ptr.Deref(o.memoryLimit, 0))
+	}
 	return ctx
 }
 
@@ -108,10 +116,17 @@ func Ready(ctx context.Context) error {
 	return controllers.Ready(ctx)
 }
 
+// leastMemoryLimit is less than any controller needs. A limit below it has lost its unit.
+const leastMemoryLimit = 16 << 20
+
 func (o *options) validate() error {
 	switch {
 	case o.drainLimit <= 0:
 		return fmt.Errorf("bucket.WithDrainLimit: the limit (%v) must be positive", o.drainLimit)
+	case o.memoryLimit != nil && o.unlimited:
+		return errors.New("both bucket.WithMemoryLimit and bucket.WithoutMemoryLimit are set: remove one")
+	case o.memoryLimit != nil && *o.memoryLimit < leastMemoryLimit:
+		return fmt.Errorf("bucket.WithMemoryLimit: no controller can run in %d bytes: for 512 MiB, pass 512 << 20", *o.memoryLimit)
 	case len(o.sharded) > 1:
 		return errors.New("both bucket.ByOwner and bucket.ByUID are set, and a component has one shard key: name all the types in ByOwner")
 	}

@@ -12,43 +12,6 @@ import (
 	"github.com/knshard/knshard/test/internal/rig"
 )
 
-// BenchmarkMemoryLimit has pods that fit a third of 20,000 objects of 16 KB. One
-// starts a minute early, and later is the only one of four that is not killed.
-func BenchmarkMemoryLimit(b *testing.B) {
-	const limit, lease = 220 << 20, 15 * time.Second
-	bed := newBed(b, rig.Options{})
-	bed.payload = 16_000
-	bed.grow(20_000)
-	busy, program := bed.addBusy(), rig.BuildSample(b, rig.Today, rig.Today)
-	bed.eachGate(func(gate rig.Gate) {
-		bed.SetTiming(lease, 10*time.Second, 2*time.Second)
-		start := func() *rig.Replica { return bed.journalled(program, fmt.Sprint("GOMEMLIMIT=", limit)) }
-		peak := func(r *rig.Replica) float64 { return 1024 * procField(b, r.PID(), "status", "VmHWM:") / limit }
-		// alone measures while r, which keeps its keys, is the only replica.
-		alone := func(r *rig.Replica, d time.Duration, when string, f figures) {
-			from, held := time.Now(), r.State("versions").Versions
-			own := slices.DeleteFunc(slices.Clone(busy), func(key string) bool { return held[key] == "" })
-			rig.Sleep(b, d)
-			f[when+"-peak/limit"], f[when+"-part-served"] = peak(r), float64(r.State().Owned)/float64(len(bed.keys))
-			f[when+"-pause-s"] = rig.LongestPause(own, from, time.Now(), r).Seconds()
-		}
-		f, first := figures{}, start()
-		rig.Sleep(b, 30*time.Second)
-		alone(first, 30*time.Second, "early", f)
-
-		joined, others := time.Now(), []*rig.Replica{start(), start(), start()}
-		f["s-to-serve-all"] = bed.WaitResumed(busy, joined, bed.Live()...).Seconds()
-		bed.WaitLevel(len(bed.keys)+len(busy), bed.Live()...)
-		rig.Sleep(b, lease)
-		for _, r := range others {
-			f["others-peak/limit"] = max(f["others-peak/limit"], peak(r))
-			r.Kill()
-		}
-		alone(first, 3*lease, "survivor", f)
-		publish(b, string(gate), f, figures{"early-peak/limit": 1, "others-peak/limit": 1, "survivor-peak/limit": 1, "early-pause-s": 1, "survivor-pause-s": 1})
-	})
-}
-
 func heaviestOverMean(loads []float64) float64 {
 	var sum float64
 	for _, load := range loads {

@@ -69,12 +69,12 @@ var incidents = map[string]incident{
 		s.Leased("a", "POD_UID=first")
 	}},
 	"The rest cannot hold": {
-		replicas: 2, prepare: createLarge, args: []string{"GOMEMLIMIT=100MiB"},
+		replicas: 2, prepare: createLarge, args: []string{limited},
 		want: testimony{[]gaps.Cause{gaps.NotRenewing, gaps.NoRoom}, surely, []string{"ShardReplicasNeeded", "ShardRowsUnowned"}},
 		cause: func(s *scene) {
 			s.victim.Kill()
 			rig.Sleep(s.T, untilItPages)
-			s.Leased("c", "--passive", "GOMEMLIMIT=100MiB")
+			s.Leased("c", "--passive", limited)
 		},
 	},
 	"Every replica is gone": {
@@ -128,6 +128,28 @@ var incidents = map[string]incident{
 		kubeconfig := s.Grant("short", rbacv1.PolicyRule{APIGroups: []string{"*"}, Verbs: []string{"*"}, Resources: []string{"configmaps", "leases"}},
 			rbacv1.PolicyRule{APIGroups: []string{"*"}, Verbs: []string{"list"}, Resources: []string{"widgets"}})
 		s.Leased("short", "KUBECONFIG="+kubeconfig).WaitForLog("cannot watch resource")
+		rig.Sleep(s.T, fifthTiming.lease)
+	}},
+	"A sync stalls": {replicas: 1, want: testimony{causes: []gaps.Cause{gaps.CannotRead}, person: surely}, cause: func(s *scene) {
+		stallASync(s)
+		rig.Sleep(s.T, 2*fifthTiming.lease)
+		s.Leased("next", "--passive")
+	}},
+	"The memory limit is resized": {replicas: 1, prepare: createLarge, want: mayNeedAPerson(gaps.NoRoom), cause: func(s *scene) {
+		container := rig.NewContainer(s.T, 1<<30)
+		s.WaitJoined(s.Leased("b", "--passive", container.Arg))
+		s.victim.Stop()
+		container.Resize(memoryLimit)
+		rig.Sleep(s.T, 2*fifthTiming.lease)
+		container.Resize(1 << 30)
+	}},
+	"A newcomer has no room": {replicas: 1, prepare: createLarge, cause: func(s *scene) {
+		s.Leased("full", "--passive", "--whole-children", limited).WaitForLog("leaves no room for a share")
+		rig.Sleep(s.T, fifthTiming.lease)
+	}},
+	"An informer is started": {replicas: 2, args: []string{"--habit=stopped-informer", "--habit=unserved-informer"}, cause: func(s *scene) {
+		s.victim.WaitForLog("A sharded informer was stopped")
+		s.Replicas[1].Stop()
 		rig.Sleep(s.T, fifthTiming.lease)
 	}},
 	"A pod crashes again": {replicas: 2, cause: func(s *scene) {
@@ -187,6 +209,9 @@ var incidents = map[string]incident{
 			return rig.IsWatch(req, "widgets") && refused.Add(1) < 3 && rig.Refuse(w, apierrors.NewResourceExpired("too old"))
 		})(s)
 	}},
+	"A read takes longer": {
+		replicas: 2, cluster: rig.Options{Forgetful: true}, want: mayNeedAPerson(gaps.Reading, gaps.CannotRead), cause: during(smallSlowPages(4 * time.Second)),
+	},
 	"A continue token expires":   {replicas: 2, cause: during(expireContinueTokens)},
 	"The server has no sharding": {cluster: rig.Options{Gate: rig.GateOff}, want: shows(gaps.NotRenewing), cause: func(s *scene) { s.victim.Kill() }},
 	"A selector is refused": {cause: during(func(w http.ResponseWriter, req *http.Request) bool {
@@ -228,6 +253,15 @@ var incidents = map[string]incident{
 		createUndecodable(s.Cluster, bad)
 		rig.Sleep(s.T, untilItPages)
 		rig.Check(s.T, s.PatchWidget(bad, `{"spec":{"every":"24h"}}`))
+	}},
+	"A transform fails": {replicas: 2, args: []string{"--habit=picky-transform"}, want: testimony{causes: []gaps.Cause{gaps.Undecodable}, person: surely}, cause: func(s *scene) {
+		bad := beside(s.keysOf(s.victim)[0], "bad")
+		rig.Check(s.T, s.CreateWidget(bad, samplev1.WidgetSpec{}))
+		rig.Check(s.T, s.PatchWidget(bad, untransformable))
+		rig.Sleep(s.T, fifthTiming.lease)
+		s.victim.Stop()
+		rig.Sleep(s.T, fifthTiming.lease)
+		rig.Check(s.T, s.PatchWidget(bad, transformable))
 	}},
 	"Every Lease is deleted": {cause: of(deleteLeases), want: shows(gaps.TableLost)},
 	"The table is edited":    {cause: of(garbleTable), want: shows(gaps.TableLost)},

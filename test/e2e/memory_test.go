@@ -8,11 +8,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/knshard/knshard/internal/table"
 	"github.com/knshard/knshard/test/internal/rig"
 )
 
 // memoryLimit fits over half of populateLarge's objects, but not all.
-const memoryLimit = 100 << 20
+const memoryLimit = 80 << 20
+
+var limited = fmt.Sprint("--memory-limit=", memoryLimit)
 
 func TestWhatDoesNotFitWaits(t *testing.T) {
 	t.Parallel()
@@ -29,7 +32,7 @@ func TestWhatDoesNotFitWaits(t *testing.T) {
 			c := rig.Start(t, rig.Options{Gate: tc.gate})
 			c.SetTiming(10*time.Second, 7*time.Second, time.Second)
 			busy, total := populateLarge(c)
-			args := []string{tc.key, "--passive", "--peaks", "GOMEMLIMIT=100MiB"}
+			args := []string{tc.key, "--passive", "--peaks", limited}
 			c.ServeMetrics()
 			first, status := c.Leased("a", args...), newPlugin(t, c)
 			short := func() {
@@ -63,10 +66,51 @@ func TestWhatDoesNotFitWaits(t *testing.T) {
 	}
 }
 
-func TestMemoryLimitCanBeIgnored(t *testing.T) {
+func TestOnlyTheContainersLimitParksKeys(t *testing.T) {
 	t.Parallel()
 	c := rig.Start(t, rig.Options{})
-	_, total := populateLarge(c)
-	c.SetTiming(time.Minute, 40*time.Second, 10*time.Second)
-	c.WaitLevel(total, c.Leased("a", "--passive", "--unlimited", fmt.Sprint("GOMEMLIMIT=", memoryLimit)))
+	busy, total := populateLarge(c)
+	c.SetTiming(10*time.Second, 7*time.Second, time.Second)
+	container := rig.NewContainer(t, memoryLimit)
+	for name, args := range map[string][]string{"soft": {fmt.Sprint("GOMEMLIMIT=", memoryLimit)}, "unlimited": {"--unlimited", container.Arg}} {
+		r := c.Leased(name, append(args, "--passive")...)
+		c.WaitLevel(total, r)
+		c.WaitResumed(busy, time.Now(), r)
+		r.Stop()
+	}
+
+	r := c.Leased("resized", "--passive", container.Arg)
+	r.WaitForLog(`"replicasNeeded":1`)
+	container.Resize(1 << 30)
+	c.WaitLevel(total, r)
+	c.WaitResumed(busy, time.Now(), r)
+	container.Resize(memoryLimit)
+	rig.Eventually(t, "it is within the new limit", func() error {
+		if s := r.State("gc"); s.Heap > memoryLimit*9/10 || s.Owned < total/3 {
+			return fmt.Errorf("it has a heap of %d bytes, and owns %d Widgets", s.Heap, s.Owned)
+		}
+		return nil
+	})
+}
+
+func TestPodWithNoRoomStopsTheRollout(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{})
+	busy, _ := populateLarge(c)
+	stock := c.Replica("stock", "--passive")
+	c.WaitResumed(busy, time.Now(), stock)
+
+	container := rig.NewContainer(t, memoryLimit)
+	probe, ready := readiness(c)
+	first := c.Leased("first", "--passive", "--whole-children", container.Arg, probe)
+	first.WaitForLog("the memory limit of 80 MiB leaves no room for a share")
+	c.WaitResumed(busy, time.Now().Add(rig.LeaseDuration), stock)
+	if ready() == nil || len(c.ListLeases(table.RoleBucket)) > 0 {
+		t.Fatal("it is ready, or has joined")
+	}
+
+	container.Resize(1 << 30)
+	rig.Eventually(t, "it is ready", ready)
+	stock.Stop()
+	c.WaitResumed(busy, time.Now(), first)
 }

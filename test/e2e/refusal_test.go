@@ -50,12 +50,14 @@ func TestBadSetUpIsRefused(t *testing.T) {
 	}{
 		"both modes":         {[]string{"--selector=" + selector(t, sharding.UIDKey, 0, 1)}, "remove the selector"},
 		"no Controllers":     {[]string{"--wrap=false"}, "no controller is wrapped"},
-		"unwrapped handler":  {[]string{"--stray=handler"}, "outside a wrapped constructor"},
-		"unwrapped sentinel": {[]string{"--stray=sentinel"}, "is not wrapped was about to reconcile"},
+		"unwrapped handler":  {[]string{"--stray=handler"}, "is not wrapped was about to start"},
+		"unwrapped sentinel": {[]string{"--stray=sentinel"}, "is not wrapped was about to"},
 		"no primary type":    {[]string{"--by-uid", "--primary=false"}, "bucket.For"},
 		"owner, no primary":  {[]string{"--by-owner", "--primary=false"}, "bucket.For"},
 		"two keys":           {[]string{"--by-owner", "--by-uid"}, "one shard key"},
 		"bad component":      {[]string{"--component=a_b"}, "cannot name Leases"},
+		"limit with no unit": {[]string{"--memory-limit=512"}, "pass 512 << 20"},
+		"limit and none":     {[]string{limited, "--unlimited"}, "remove one"},
 		"bad drain limit":    {[]string{"--drain-limit=-1s"}, "must be positive"},
 	} {
 		wantRefusal(t, c.Leased(name, tc.args...), tc.want)

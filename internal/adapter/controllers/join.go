@@ -6,6 +6,7 @@ package controllers
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"os"
@@ -27,7 +28,6 @@ import (
 	"github.com/knshard/knshard/internal/balance"
 	"github.com/knshard/knshard/internal/coordinator"
 	"github.com/knshard/knshard/internal/hashrange"
-	"github.com/knshard/knshard/internal/memory"
 	"github.com/knshard/knshard/internal/metrics"
 )
 
@@ -45,8 +45,8 @@ func prepare(injected context.Context, p *adapter.Process) (func(context.Context
 		return func(context.Context) {}, nil
 	}
 	m.process.Store(p)
-	if err := m.checkWrapped(p); err != nil {
-		return nil, err
+	if len(m.controllers) == 0 {
+		return nil, errors.New("bucket.WithLeases is set, but no controller is wrapped: " + wrapRemedy)
 	}
 	election, err := sharedmain.GetLeaderElectionConfig(injected)
 	if err != nil {
@@ -83,7 +83,11 @@ func prepare(injected context.Context, p *adapter.Process) (func(context.Context
 		case <-ctx.Done():
 			return
 		}
-		if tryInformers(ctx, p); m.cancelEarlyStop() {
+		tryInformers(ctx, p)
+		if p.Mode.MemoryLimit != nil {
+			cfg.Capacity = m.awaitRoom(ctx, p).Capacity
+		}
+		if m.cancelEarlyStop() {
 			p.Must(m.run(ctx, p, cfg))
 			m.stop()
 		}
@@ -152,12 +156,6 @@ func (m *leaseMode) run(ctx context.Context, p *adapter.Process, cfg coordinator
 	cfg.Renewals = coordinator.NewClient(ctx, leases(), cfg.Timing.RenewDeadline)
 	cfg.Chores = coordinator.NewClient(ctx, leases(), cfg.Timing.RenewDeadline)
 	cfg.Census = func(done func(balance.Points)) { go func() { done(takeCensus(ctx, p)) }() }
-
-	if limit := p.Mode.MemoryLimit; limit > 0 {
-		_, borrowed := p.Engine.Bytes()
-		cfg.Capacity = memory.NewMeter(limit, borrowed).Capacity
-		cfg.Log.Infow("Caching no more than fits in the memory limit; bucket.WithoutMemoryLimit turns that off", "limit", limit, "capacity", cfg.Capacity(0))
-	}
 
 	recorder, unregister, err := metrics.NewRecorder(m.status)
 	if err != nil {

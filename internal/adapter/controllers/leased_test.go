@@ -171,6 +171,7 @@ func TestTrackerForgetsKeysThatMoveAway(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWrapped(t)
 		w.admit("a", "b")
+		w.want("reconcile a/x, leading: true", "reconcile b/x, leading: true")
 		secret := &corev1.Secret{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}, ObjectMeta: metav1.ObjectMeta{Namespace: "c", Name: "s"}}
 		ref := tracker.Reference{APIVersion: secret.APIVersion, Kind: secret.Kind, Namespace: secret.Namespace, Name: secret.Name}
 		for _, key := range cachedKeys {

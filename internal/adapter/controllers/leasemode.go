@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -43,6 +44,8 @@ type leaseMode struct {
 	// Until the replica joins, the signal stops it at once. cancelEarlyStop ends
 	// that, and is false if it is too late.
 	cancelEarlyStop func() bool
+	// noRoom is set while the replica does not join for want of memory.
+	noRoom atomic.Pointer[error]
 	// coordinator is nil until the replica joins.
 	coordinator atomic.Pointer[coordinator.Coordinator]
 }
@@ -107,6 +110,9 @@ func Ready(ctx context.Context) error {
 // ready does not wait for rows. In a rolling update they come only when an old
 // replica exits, and it is stopped only once this one is ready.
 func (m *leaseMode) ready() error {
+	if err := m.noRoom.Load(); err != nil {
+		return *err
+	}
 	if c := m.coordinator.Load(); c == nil || !c.Ready() {
 		return errors.New("this replica has not joined, or is leaving")
 	}
@@ -121,23 +127,18 @@ func (m *leaseMode) serveReadiness(w http.ResponseWriter, _ *http.Request) {
 
 const wrapRemedy = "pass every constructor to sharedmain through bucket.Controllers"
 
-func (m *leaseMode) checkWrapped(p *adapter.Process) error {
-	switch strays := p.StrayHandlers(); {
-	case len(m.controllers) == 0:
-		return errors.New("bucket.WithLeases is set, but no controller is wrapped: " + wrapRemedy)
-	case len(strays) > 0:
-		return fmt.Errorf("an event handler for %s was added outside a wrapped constructor: %s", strings.Join(strays, ", "), wrapRemedy)
-	}
-	return nil
-}
-
 // unwrappedCheck is the reconciler.Bucket that knative's elector offers in lease
 // mode. Wrappers ignore it, so only a controller that was left unwrapped asks it about a key.
 type unwrappedCheck struct {
 	mode *leaseMode
 }
 
-func (unwrappedCheck) Name() string {
+// Name finds such a controller as it starts, before the replica is ready. knative's elector asks too, for its log.
+func (c unwrappedCheck) Name() string {
+	caller, _, _, _ := runtime.Caller(1)
+	if p := c.mode.process.Load(); p != nil && strings.HasPrefix(runtime.FuncForPC(caller).Name(), "knative.dev/pkg/reconciler.") {
+		p.Must(errors.New("a controller that is not wrapped was about to start: " + wrapRemedy))
+	}
 	return "none, since knshard assigns the keys"
 }
 

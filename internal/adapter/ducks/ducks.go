@@ -80,7 +80,7 @@ func (c *shardingContext) Value(key any) any {
 		return value
 	}
 	f, _ := c.factories.LoadOrStore(stock, &factory{
-		process: c.process, resources: c.resources, stock: stock, typed: typed, informers: map[schema.GroupVersionResource]*informer{},
+		process: c.process, resources: c.resources, stock: stock, typed: typed, informers: map[schema.GroupVersionResource]*adapter.Informer{},
 	})
 	return f
 }

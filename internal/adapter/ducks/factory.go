@@ -9,7 +9,6 @@ import (
 	"slices"
 	"sync"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -18,7 +17,6 @@ import (
 	"knative.dev/pkg/apis/duck"
 
 	"github.com/knshard/knshard/internal/adapter"
-	"github.com/knshard/knshard/internal/shardcache"
 )
 
 // factory is the duck.InformerFactory of one duck type.
@@ -31,21 +29,7 @@ type factory struct {
 
 	mu sync.Mutex
 	// informers has nil for a resource that turned out to be cluster-scoped.
-	informers map[schema.GroupVersionResource]*informer
-}
-
-// informer is a sharded duck informer, as the engine sees it.
-type informer struct {
-	adapter.Informer
-	enlisted <-chan struct{}
-}
-
-// Status lets keys go on while the resource is not served. Ducks are often
-// optional types, and a CRD that is deleted takes its objects out of the cache first.
-func (i *informer) Status() shardcache.Status {
-	s := i.Informer.Status()
-	s.Started = s.Started && !apierrors.IsNotFound(s.Err)
-	return s
+	informers map[schema.GroupVersionResource]*adapter.Informer
 }
 
 // Get implements duck.InformerFactory.
@@ -60,33 +44,23 @@ func (f *factory) Get(ctx context.Context, resource schema.GroupVersionResource)
 	if err := f.await(ctx, i); err != nil {
 		return nil, nil, fmt.Errorf("waiting for the informer of %s: %w", i.Name(), err)
 	}
-	return i.Informer.Informer, cache.NewGenericLister(i.GetIndexer(), resource.GroupResource()), nil
+	return i.Informer, cache.NewGenericLister(i.GetIndexer(), resource.GroupResource()), nil
 }
 
-// await returns once i is safe to read. Until then the engine admits keys without regard to it.
-func (f *factory) await(ctx context.Context, i *informer) error {
-	select {
-	case <-i.enlisted:
-		if i.HasSynced() {
-			return nil
-		}
-	default:
+// await returns once i has every range that the replica reconciles. Until then the engine admits keys without regard to it.
+func (f *factory) await(ctx context.Context, i *adapter.Informer) error {
+	if i.HasSynced() {
+		return nil
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(wait.ContextForChannel(f.typed.StopChannel), cancel)()
-	select {
-	case <-i.enlisted:
-	case <-ctx.Done():
-	}
-	if cache.WaitForCacheSync(ctx.Done(), i.HasSynced); ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	return nil
+	cache.WaitForCacheSync(ctx.Done(), i.HasSynced)
+	return context.Cause(ctx)
 }
 
 // informerFor returns nil for a resource that stays whole.
-func (f *factory) informerFor(ctx context.Context, resource schema.GroupVersionResource) (*informer, error) {
+func (f *factory) informerFor(ctx context.Context, resource schema.GroupVersionResource) (*adapter.Informer, error) {
 	if !slices.Contains(f.resources, resource.GroupResource()) {
 		return nil, nil
 	}
@@ -122,13 +96,10 @@ func (f *factory) informerFor(ctx context.Context, resource schema.GroupVersionR
 	return f.informers[resource], nil
 }
 
-func (f *factory) start(resource schema.GroupVersionResource, kind string) *informer {
-	p, running := f.process, wait.ContextForChannel(f.typed.StopChannel)
-	i := &informer{Informer: p.NewUnlistedInformer(newSource(p, resource, kind, f.typed.Type), f.typed.ResyncPeriod)}
-	i.enlisted = p.Engine.AddLateCache(i)
+func (f *factory) start(resource schema.GroupVersionResource, kind string) *adapter.Informer {
+	p := f.process
+	i := p.NewInformer(newSource(p, resource, kind, f.typed.Type), f.typed.ResyncPeriod)
 	p.Log().Infow("Sharding a duck-typed informer", "resource", i.Name(), "type", fmt.Sprintf("%T", f.typed.Type))
-	// A constructor may ask before sharedmain has started anything.
-	p.StartLearning(running)
-	go i.RunWithContext(running)
-	return i
+	go i.Run(f.typed.StopChannel)
+	return &i
 }

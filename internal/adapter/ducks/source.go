@@ -23,7 +23,7 @@ import (
 // newSource reads a resource as a duck type. Like the stock factory, it reads all namespaces.
 func newSource(p *adapter.Process, resource schema.GroupVersionResource, kind string, example apis.Listable) adapter.Source {
 	return adapter.Source{
-		Object: example, Resource: resource, Kind: kind, Namespaced: true,
+		Object: example, Resource: resource, Kind: kind, Namespaced: true, Optional: true,
 		Client: newClient(p, resource, example), LookupClient: newClient(p, resource, example),
 		Options: func(r shardcache.Request) metav1.ListOptions {
 			r.Options.ShardSelector = r.ShardSelector

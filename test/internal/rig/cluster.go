@@ -66,6 +66,8 @@ type Options struct {
 	CRDs   []*apiextensionsv1.CustomResourceDefinition
 	// System and ElectionConfig replace SystemNamespace and config-leader-election.
 	System, ElectionConfig string
+	// Forgetful has the server keep only a few seconds of history.
+	Forgetful bool
 }
 
 // Cluster is an API server with the sample's CRDs, and the replicas that run against it.
@@ -106,6 +108,9 @@ func Start(t T, opts Options) *Cluster {
 		Set("advertise-address", "127.0.0.1").
 		Set("endpoint-reconciler-type", "none")
 	setGate(server, cmp.Or(opts.Gate, GateOn))
+	if opts.Forgetful {
+		server.Configure().Set("watch-cache", "false").Set("etcd-compaction-interval", "2s")
+	}
 	etcd := &envtest.Etcd{Path: leash(t, c.dir, filepath.Join(built, "etcd")), DataDir: t.TempDir()}
 	etcd.Configure().Set("quota-backend-bytes", "8000000000")
 	c.env = &envtest.Environment{

@@ -138,7 +138,7 @@ func (c *imaginary) Hold(ranges, _ hashrange.Set) {
 func (*imaginary) Retry() {}
 
 func (c *imaginary) Status() shardcache.Status {
-	return shardcache.Status{Started: true, Synced: *c.held.Load()}
+	return shardcache.Status{Active: true, Synced: *c.held.Load()}
 }
 
 func (c *imaginary) Counts() (counts []shardcache.Count) {

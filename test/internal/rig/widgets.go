@@ -111,7 +111,7 @@ func (c *Cluster) Widgets() map[string]*samplev1.Widget {
 func (c *Cluster) versions() (map[string]string, error) {
 	versions := map[string]string{}
 	client := metadata.NewForConfigOrDie(c.Config).Resource(samplev1.SchemeGroupVersion.WithResource("widgets"))
-	return versions, census.Each(c.T.Context(), client, "", 0, func(obj metav1.Object) {
+	return versions, census.Each(c.T.Context(), client, "", nil, func(obj metav1.Object) {
 		versions[cache.MetaObjectToName(obj).String()] = obj.GetResourceVersion()
 	})
 }

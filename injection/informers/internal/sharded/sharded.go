@@ -82,22 +82,28 @@ type shardedFactory struct {
 	shards *shardfactory.Factory
 }
 
-// NewFactory returns a factory with the given label selector, or the standard one for nil.
-func NewFactory(ctx context.Context, c kubernetes.Interface, selector *string) informers.SharedInformerFactory {
-	shards := shardfactory.New(ctx, shardfactory.Clientset[kubernetes.Interface]{
+// WithFactory shards the factory under key, which has the given label selector, or is the standard one for nil.
+func WithFactory[K comparable](ctx context.Context, key K, c kubernetes.Interface, selector *string) context.Context {
+	clientset := shardfactory.Clientset[kubernetes.Interface]{
 		InjectionPackage:  "knative.dev/pkg/client/injection/kube",
 		NewForConfigOrDie: func(cfg *rest.Config) kubernetes.Interface { return kubernetes.NewForConfigOrDie(cfg) },
 		Resources:         listResources,
-	}, c, selector)
-	stock := informers.NewSharedInformerFactoryWithOptions(c, shards.Resync,
-		informers.WithNamespace(shards.Namespace), informers.WithTweakListOptions(shards.TweakListOptions))
-	return &shardedFactory{stock, shards}
+	}
+	return shardfactory.Replace(ctx, key, clientset, c, selector, func(shards *shardfactory.Factory, stock informers.SharedInformerFactory) informers.SharedInformerFactory {
+		if stock == nil {
+			stock = informers.NewSharedInformerFactoryWithOptions(c, shards.Resync,
+				informers.WithNamespace(shards.Namespace), informers.WithTweakListOptions(shards.TweakListOptions))
+		}
+		return &shardedFactory{stock, shards}
+	})
 }
 
 func (f *shardedFactory) InformerFor(obj runtime.Object, newStock internalinterfaces.NewInformerFunc) cache.SharedIndexInformer {
 	return f.SharedInformerFactory.InformerFor(obj, func(c kubernetes.Interface, resync time.Duration) cache.SharedIndexInformer {
-		if informer, ok := f.shards.NewInformer(obj, resync); ok {
-			return informer
+		if shardfactory.IsGenerated(f.shards, obj, newStock) {
+			if informer, ok := f.shards.NewInformer(obj, resync); ok {
+				return informer
+			}
 		}
 		return f.shards.Whole(newStock(c, resync))
 	})

@@ -8,11 +8,13 @@ package main
 import (
 	"context"
 	"flag"
+	"os"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/knshard/knshard/injection/sharding"
+	"github.com/knshard/knshard/internal/memory"
 	"github.com/knshard/knshard/reconciler/bucket"
 	samplev1 "github.com/knshard/knshard/test/sample/apis/sample/v1"
 )
@@ -21,6 +23,8 @@ var (
 	byOwner     = flag.Bool("by-owner", false, "In lease mode, divide Widgets and their children by owner.")
 	readThrough = flag.Bool("read-through", false, "Ask the server for Widgets that are not held.")
 	unlimited   = flag.Bool("unlimited", false, "In lease mode, take no notice of the memory limit.")
+	memoryLimit = flag.Int64("memory-limit", 0, "In lease mode, a memory limit in bytes.")
+	container   = flag.String("container", "", "A folder with the files of a cgroup, in place of the real ones.")
 	strictReads = flag.Bool("strict-reads", false, "Stop at the first read outside the share.")
 )
 
@@ -31,6 +35,12 @@ func unreleased(ctx context.Context) (_ context.Context, opts []bucket.Option) {
 	}
 	if *unlimited {
 		opts = append(opts, bucket.WithoutMemoryLimit())
+	}
+	if *memoryLimit != 0 {
+		opts = append(opts, bucket.WithMemoryLimit(*memoryLimit))
+	}
+	if *container != "" {
+		memory.Root = os.DirFS(*container)
 	}
 	if resource, _ := schema.ParseResourceArg(*ducks); resource != nil {
 		ctx = sharding.WithShardedDucks(ctx, resource.GroupResource())

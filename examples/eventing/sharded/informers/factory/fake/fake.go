@@ -29,5 +29,5 @@ func withInformerFactory(ctx context.Context) context.Context {
 	if !shardfactory.Enabled(ctx) {
 		return ctx
 	}
-	return context.WithValue(ctx, factory.Key{}, sharded.NewFactory(ctx, clientfake.Get(ctx), nil))
+	return sharded.WithFactory(ctx, factory.Key{}, clientfake.Get(ctx), nil)
 }

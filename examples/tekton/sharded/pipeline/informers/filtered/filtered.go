@@ -21,6 +21,8 @@ var Get = factoryfiltered.Get
 
 func init() {
 	injection.Default.RegisterInformerFactory(withInformerFactory)
+	// This stage follows every factory's injector, so it sees a factory that the program has registered later.
+	injection.Default.RegisterDuck(withInformerFactory)
 }
 
 func withInformerFactory(ctx context.Context) context.Context {
@@ -28,7 +30,7 @@ func withInformerFactory(ctx context.Context) context.Context {
 		return ctx
 	}
 	for _, selector := range ctx.Value(factoryfiltered.LabelKey{}).([]string) {
-		ctx = context.WithValue(ctx, factoryfiltered.Key{Selector: selector}, sharded.NewFactory(ctx, client.Get(ctx), &selector))
+		ctx = sharded.WithFactory(ctx, factoryfiltered.Key{Selector: selector}, client.Get(ctx), &selector)
 	}
 	return ctx
 }

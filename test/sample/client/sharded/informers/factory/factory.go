@@ -21,11 +21,13 @@ var Get = informersfactory.Get
 
 func init() {
 	injection.Default.RegisterInformerFactory(withInformerFactory)
+	// This stage follows every factory's injector, so it sees a factory that the program has registered later.
+	injection.Default.RegisterDuck(withInformerFactory)
 }
 
 func withInformerFactory(ctx context.Context) context.Context {
 	if !shardfactory.Enabled(ctx) {
 		return ctx
 	}
-	return context.WithValue(ctx, informersfactory.Key{}, sharded.NewFactory(ctx, client.Get(ctx), nil))
+	return sharded.WithFactory(ctx, informersfactory.Key{}, client.Get(ctx), nil)
 }

@@ -30,7 +30,7 @@ func withInformerFactory(ctx context.Context) context.Context {
 		return ctx
 	}
 	for _, selector := range ctx.Value(filtered.LabelKey{}).([]string) {
-		ctx = context.WithValue(ctx, filtered.Key{Selector: selector}, sharded.NewFactory(ctx, clientfake.Get(ctx), &selector))
+		ctx = sharded.WithFactory(ctx, filtered.Key{Selector: selector}, clientfake.Get(ctx), &selector)
 	}
 	return ctx
 }

@@ -28,22 +28,28 @@ type shardedFactory struct {
 	shards *shardfactory.Factory
 }
 
-// NewFactory returns a factory with the given label selector, or the standard one for nil.
-func NewFactory(ctx context.Context, c versioned.Interface, selector *string) externalversions.SharedInformerFactory {
-	shards := shardfactory.New(ctx, shardfactory.Clientset[versioned.Interface]{
+// WithFactory shards the factory under key, which has the given label selector, or is the standard one for nil.
+func WithFactory[K comparable](ctx context.Context, key K, c versioned.Interface, selector *string) context.Context {
+	clientset := shardfactory.Clientset[versioned.Interface]{
 		InjectionPackage:  "github.com/knshard/knshard/test/sample/client/injection",
 		NewForConfigOrDie: func(cfg *rest.Config) versioned.Interface { return versioned.NewForConfigOrDie(cfg) },
 		Resources:         listResources,
-	}, c, selector)
-	stock := externalversions.NewSharedInformerFactoryWithOptions(c, shards.Resync,
-		externalversions.WithNamespace(shards.Namespace), externalversions.WithTweakListOptions(shards.TweakListOptions))
-	return &shardedFactory{stock, shards}
+	}
+	return shardfactory.Replace(ctx, key, clientset, c, selector, func(shards *shardfactory.Factory, stock externalversions.SharedInformerFactory) externalversions.SharedInformerFactory {
+		if stock == nil {
+			stock = externalversions.NewSharedInformerFactoryWithOptions(c, shards.Resync,
+				externalversions.WithNamespace(shards.Namespace), externalversions.WithTweakListOptions(shards.TweakListOptions))
+		}
+		return &shardedFactory{stock, shards}
+	})
 }
 
 func (f *shardedFactory) InformerFor(obj runtime.Object, newStock internalinterfaces.NewInformerFunc) cache.SharedIndexInformer {
 	return f.SharedInformerFactory.InformerFor(obj, func(c versioned.Interface, resync time.Duration) cache.SharedIndexInformer {
-		if informer, ok := f.shards.NewInformer(obj, resync); ok {
-			return informer
+		if shardfactory.IsGenerated(f.shards, obj, newStock) {
+			if informer, ok := f.shards.NewInformer(obj, resync); ok {
+				return informer
+			}
 		}
 		return f.shards.Whole(newStock(c, resync))
 	})
