@@ -5,13 +5,13 @@ SHELL := bash
 MODULES := . test examples/tekton examples/eventing
 # These are the benchmarks that a user decides by. BENCH=. adds those that guide work on the library.
 USERS_BENCH := Cost Throughput TenTimesTheObjects NewChanges Restart Newcomer NoGateZipf NoGateLongSelectors BadServer \
-	TektonTraffic NoGateTektonTraffic TektonStart TektonRollout OwnerStart OwnerRuns UnevenSizes UnevenWork MemoryLimit AsFullAsStock LeaseTraffic \
+	TektonTraffic NoGateTektonTraffic TektonStart TektonRollout OwnerStart OwnerRuns UnevenSizes UnevenWork MemoryLimit AsFullAsStock SlowRead LeaseTraffic \
 	SharedNamespace Borrowing ManyFirstReads Recovery SecondLoss ThrottledServer
 BENCH ?= $(subst $() ,|,$(USERS_BENCH:%=^Benchmark%$$))
 REPEAT ?= 1
 
 .PHONY: help controlplane test demo demo-tekton image-tekton lint codegen verify-codegen verify-api \
-	test-short test-on-servers test-without-servers test-on-call test-alerts test-tekton test-eventing test-image test-old-server compat mutants fuzz soak soak-simulation soak-processes bench bench-old-server
+	test-short test-on-servers test-without-servers test-on-call test-client-gates test-alerts test-tekton test-eventing test-image test-old-server compat mutants fuzz soak soak-simulation soak-processes bench bench-old-server
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-17s %s\n", $$1, $$2 }' Makefile
@@ -44,6 +44,9 @@ test-without-servers:
 
 test-on-call: controlplane ## Cause each fault of docs/failures.md, and hold status, metrics and alerts to the journals
 	cd test && go test -race -v -parallel 5 -timeout 60m ./e2e -run TestOnCall -every-incident
+
+test-client-gates: controlplane ## Compare a sharded informer with a stock one on a real server, under each feature gate of client-go
+	cd test && go test -race -v ./e2e -run TestInformersAgreeWithStock -client-gates
 
 # It is not run by "go run", which would exit on Ctrl-C before it has cleaned up.
 demo: controlplane ## Scale a sample controller up and down, with the feature gate and without

@@ -42,7 +42,7 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.job }} cannot decode some {{ $labels.kn_shard_resource }}, and keys wait for them. Run \"kubectl shard status\"."
+          summary: "{{ $labels.job }} cannot decode or transform some {{ $labels.kn_shard_resource }}. Run \"kubectl shard status\"."
       - alert: ShardRenewalsFailing
         expr: rate(kn_shard_renewal_failures_total[2m]) > 0
         for: 5m

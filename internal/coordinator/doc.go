@@ -43,7 +43,8 @@
 // # Parts
 //
 //	membership  the bucket's renewals, the reader's lists, the peers, the roll call
-//	handover    this replica's rows: following the table, warming, draining, giving
+//	handover    this replica's rows: following the table, warming, draining, giving;
+//	            stall.go has the rule for those that do not sync
 //	room        which of them fit in memory
 //	leveller    when to give rows away to level the load
 //	takeover    other replicas' rows: fencing, reassigning, the cold start

@@ -82,7 +82,13 @@ func (r *room) review(rows, offered, synced hashrange.Set) (excess hashrange.Set
 	}
 	capacity, most := max(limit.ToRead-borrowed, 1), max(limit.ToKeep-borrowed, 1)
 	parked := r.parked.Intersect(rows.Union(offered))
-	fits := share <= capacity || share <= most && rows.Union(offered).Minus(parked).Minus(synced).Empty()
+	fill := int64(table.Fill * float64(capacity))
+	// Near its capacity a replica spends much time collecting garbage, which is worth it only to park nothing.
+	readable := capacity
+	if !parked.Intersect(rows).Empty() {
+		readable = (capacity + fill) / 2
+	}
+	fits := share <= readable || share <= most && rows.Union(offered).Minus(parked).Minus(synced).Empty()
 	if fits && parked.Equal(r.parked) && !r.reached(r.reviewAt) {
 		return nil
 	}
@@ -92,7 +98,6 @@ func (r *room) review(rows, offered, synced hashrange.Set) (excess hashrange.Set
 	if all := cached.Total().Plus(r.seen.Total()); all.Objects > 0 {
 		r.objectSize = all.Bytes / int64(all.Objects)
 	}
-	fill := int64(table.Fill * float64(capacity))
 
 	used := cached.Within(synced).Total().Bytes
 	if used > most {
@@ -101,7 +106,7 @@ func (r *room) review(rows, offered, synced hashrange.Set) (excess hashrange.Set
 	reading := rows.Minus(synced).Minus(parked)
 	for _, ranges := range []hashrange.Set{reading, offered.Minus(rows).Minus(parked)} {
 		points := larger(cached.Within(ranges), r.seen.Within(ranges))
-		if size := points.Total().Bytes; size > 0 && used+size > capacity {
+		if size := points.Total().Bytes; size > 0 && used+size > readable {
 			kept := balance.Fit(ranges, points, max(fill-used, 0))
 			if points = points.Within(kept); len(points) == 0 {
 				kept = nil

@@ -18,13 +18,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-// These are percentages of the limit.
+// These are thousandths of the limit. The benchmark AsFullAsStock tests the last two.
 const (
 	// softMark is where the collector begins to work harder. It is the usual advice for GOMEMLIMIT.
-	softMark = 90
+	softMark = 900
 	// readMark is the live heap up to which a read goes on, and keepMark that up to which synced rows are kept.
-	readMark = 92
-	keepMark = 95
+	readMark = 930
+	keepMark = 945
 )
 
 // beside is what a process takes beside its heap, however small that is: stacks, the runtime's tables, and the program's data.
@@ -61,7 +61,7 @@ func (l *Limit) refresh() {
 	}
 	l.applied = math.MaxInt64
 	if limit > 0 {
-		l.applied = limit / 100 * softMark
+		l.applied = limit / 1000 * softMark
 	}
 	l.applied = min(l.applied, l.chosen)
 	debug.SetMemoryLimit(l.applied)
@@ -86,5 +86,5 @@ func (l *Limit) Free() int64 {
 }
 
 func heapAt(mark, limit int64) int64 {
-	return limit/100*mark - beside
+	return limit/1000*mark - beside
 }

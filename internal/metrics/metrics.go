@@ -114,7 +114,7 @@ func ObserveCaches(snapshot func() Caches) (unregister func(), err error) {
 	byRange := b.gauge("kn.shard.server.filtering", "{state}", "1 if the API server can filter by range, and 0 if not")
 	modes := b.gauge("kn.shard.filtering", "{state}", "1 for the way in which a resource is filtered: by range, by namespace or in the client")
 	stale := b.gauge("kn.shard.cache.stale", "{state}", "1 if a sharded cache cannot catch up with the API server")
-	undecodable := b.gauge("kn.shard.objects.undecodable", "{object}", "Objects that a sharded cache lacks because they cannot be decoded")
+	undecodable := b.gauge("kn.shard.objects.undecodable", "{object}", "Objects that a sharded cache lacks because they cannot be decoded or transformed")
 	return b.observe(func(o metric.Observer) {
 		s := snapshot()
 		o.ObserveInt64(byRange, oneIf(!s.Fallback))

@@ -68,6 +68,7 @@ func (f *feed) forward(ctx context.Context, event watch.Event) (replan bool) {
 		f.sink.outlet.send(ctx, event)
 	case !w.position.seen(cfg.Key.Hash(obj), version):
 		asked = f.keeper.event(ctx, event, obj)
+		f.sink.publishLeftOut(ctx)
 	}
 	w.position.advance(version)
 	recovered := f.caughtUp()
@@ -83,6 +84,7 @@ func (f *feed) forward(ctx context.Context, event watch.Event) (replan bool) {
 
 // deliver takes in a page of a read, or its end.
 func (f *feed) deliver(ctx context.Context, d delivery) {
+	defer f.sink.publishLeftOut(ctx)
 	r := d.read
 	switch {
 	case !f.reads.accept(d) || ctx.Err() != nil:
@@ -96,7 +98,6 @@ func (f *feed) deliver(ctx context.Context, d delivery) {
 			f.keeper.begin(r, d.since)
 		}
 		f.keeper.page(ctx, r, d.page)
-		f.sink.publishUndecodable(ctx)
 	case older(d.version, r.after):
 		f.judge(ctx, f.watcher.failed(ctx, fmt.Errorf("listing %s: %w: from %s to %s", f.sink.cfg.Name, errRewound, r.after, d.version)))
 	case r.borrowed:

@@ -152,23 +152,23 @@ func TestObjectThatTheTransformFailsForIsShown(t *testing.T) {
 		})
 	}
 	holding(t, byNamespace, func(t *testing.T, f *fixture) {
-		want := func(key string, waiting hashrange.Set) {
+		want := func(key string) {
 			t.Helper()
 			name, got := parseKey(key), f.Status().Undecodable
 			_, err := f.lister.ConfigMaps(name.Namespace).Get(name.Name)
-			if !got.has(key) || !got.Hashes.Equal(waiting) || err == nil || apierrors.IsNotFound(err) || len(f.logs.TakeAll()) != 1 {
+			if !got.has(key) || !got.Hashes.Empty() || err == nil || apierrors.IsNotFound(err) || len(f.logs.TakeAll()) != 1 {
 				t.Errorf("%s is not shown once: %+v, and Get gives %v", key, got, err)
 			}
 		}
 		f.event(watch.Modified, object("a", "x", 13))
-		want("a/x", nil)
+		want("a/x")
 		f.wantCached("a/x")
 		f.event(watch.Modified, object("a", "x", 14))
 
-		// Its last owner had an earlier version.
 		f.hold("a", "b")
 		f.page(20, "", object("b", "x", 13), object("b", "y", 2))
-		want("b/x", only("b"))
+		want("b/x")
+		f.wantSynced("a", "b")
 		f.event(watch.Modified, object("b", "x", 21))
 		if got := f.Status().Undecodable; len(got.Keys)+len(got.Hashes) > 0 {
 			t.Errorf("mended objects are still shown: %+v", got)

@@ -59,7 +59,7 @@ func (f *feed) readFirst(ctx context.Context) error {
 		mayRead := f.reads.shareIsFree() && f.watcher.retry.due == nil
 		f.planShare(ctx, mayRead)
 		if mayRead && len(f.reads.inFlight) == 0 {
-			if err := f.checkFirst(ctx); err != nil || f.progress.endFirst() {
+			if err := f.checkServed(ctx); err != nil || f.progress.endFirst() {
 				return err
 			}
 			continue
@@ -73,17 +73,11 @@ func (f *feed) readFirst(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// checkFirst fails where a stock informer's first list would.
-func (f *feed) checkFirst(ctx context.Context) error {
-	if err := f.sink.rejection; err != nil {
-		f.sink.rejection = nil
-		f.reads.again = f.sink.extent.cached
-		return err
-	}
+// checkServed is for a first list of no ranges, which makes no request. It fails where a stock informer's would.
+func (f *feed) checkServed(ctx context.Context) error {
 	if f.presence.wasServed {
 		return nil
 	}
-	// With no ranges there has been no request, and the resource may be forbidden or missing.
 	if _, err := f.reads.source.version(ctx, ""); err != nil {
 		f.presence.failed(err)
 		return err

@@ -30,8 +30,8 @@ type sink struct {
 	directory *directory
 	// undecodable has the place, and the read, of each object that was left out.
 	undecodable map[types.NamespacedName]omission
-	// rejection is an error of the transform during the first list.
-	rejection error
+	// unpublished is set while the view lacks one of those.
+	unpublished bool
 
 	// noted is the ledger's size when Changed was last called for that, or its lowest since.
 	noted int64

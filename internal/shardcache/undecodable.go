@@ -5,7 +5,6 @@ package shardcache
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -57,7 +56,7 @@ func (u *Undecodable) has(key string) bool {
 type placeholder struct {
 	metav1.PartialObjectMetadata
 	err error
-	// tolerated is set if a stock informer would be in the same state, and its controller at work.
+	// tolerated is set if it is the transform that has failed. A stock controller works on then, so no key waits.
 	tolerated bool
 }
 
@@ -115,26 +114,19 @@ func (s *sink) leaveOut(p *placeholder, place hashrange.Place) {
 		s.cfg.Log().Errorw("An object cannot be decoded or transformed. "+effect,
 			"resource", s.cfg.Name, "key", cache.NamespacedNameAsObjectName(key).String(), zap.Error(p.err))
 	}
-	s.undecodable[key] = omission{entry{Place: place, read: old.read}, p.tolerated && (old.tolerated || !known)}
+	s.undecodable[key] = omission{entry{Place: place, read: old.read}, p.tolerated}
+	s.unpublished = true
 	if e, cached := s.ledger.get(key); cached && s.sameObject(e, place) {
 		e.Place = place
 		s.ledger.put(key, e)
 	}
 }
 
-// reject is apply for an object that the transform has failed for. In a range that was complete, the cache keeps
-// what it had, as stock's does. In any other, it lacks what the last owner had, so the keys there wait.
+// reject is apply for an object that the transform has failed for. The cache keeps what it had, as stock's does.
 func (s *sink) reject(ctx context.Context, deleted bool, obj metav1.Object, place hashrange.Place, err error) {
-	p := newPlaceholder(obj, fmt.Errorf("transforming %s %q: %w", s.cfg.Name, cache.MetaObjectToName(obj), err))
-	p.tolerated = place.In(s.views.Load().complete)
-	if s.outlet.first != nil {
-		s.rejection = p.err
-	}
-	if deleted || p.tolerated {
-		s.applyUndecodable(ctx, deleted, p, place)
-	} else {
-		s.leaveOut(p, place) // The end of the page publishes it.
-	}
+	p := newPlaceholder(obj, err)
+	p.tolerated = true
+	s.applyUndecodable(ctx, deleted, p, place)
 }
 
 // applyUndecodable is apply for an event whose object could not be decoded.
@@ -143,13 +135,19 @@ func (s *sink) applyUndecodable(ctx context.Context, deleted bool, p *placeholde
 	s.outlet.version = p.ResourceVersion
 	if !deleted {
 		s.leaveOut(p, place)
-	} else {
-		if e, cached := s.ledger.get(key); cached && s.sameObject(e, place) {
-			s.inferDeletion(ctx, key)
-		}
-		delete(s.undecodable, key)
+		return
 	}
-	s.publishUndecodable(ctx)
+	if e, cached := s.ledger.get(key); cached && s.sameObject(e, place) {
+		s.inferDeletion(ctx, key)
+	}
+	s.dropUndecodable(ctx, key)
+}
+
+// publishLeftOut follows each event and each page, which may have left out many.
+func (s *sink) publishLeftOut(ctx context.Context) {
+	if s.unpublished {
+		s.publishUndecodable(ctx)
+	}
 }
 
 // dropUndecodable drops the record of key, if there is one, and publishes that.
@@ -169,6 +167,7 @@ func (s *sink) forgetUndecodable(ctx context.Context, match func(types.Namespace
 // publishUndecodable brings the Status up to date. A record goes only once the
 // cache shows the event that ended it.
 func (s *sink) publishUndecodable(ctx context.Context) {
+	s.unpublished = false
 	old := s.views.Load().undecodable
 	if len(old.Keys)+len(s.undecodable) == 0 {
 		return

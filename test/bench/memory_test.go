@@ -61,6 +61,9 @@ func (bed *bed) leastForStock() int64 {
 func (bed *bed) shrink(objects int) {
 	rig.Parallel(bed.T, len(bed.keys)-objects, func(i int) error { return bed.DeleteWidget(bed.keys[objects+i]) })
 	bed.keys = bed.keys[:objects]
+	// The server's cache falls far behind so many deletions.
+	bed.RestartServer(rig.GateOff, func() {})
+	bed.Widgets()
 }
 
 // BenchmarkAsFullAsStock finds the limit in which stock can only just hold the
@@ -113,4 +116,24 @@ func BenchmarkMemoryLimit(b *testing.B) {
 		alone(first, 3*lease, "survivor", f)
 		publish(b, string(gate), f, figures{"early-peak/limit": 1, "others-peak/limit": 1, "survivor-peak/limit": 1, "early-pause-s": 1, "survivor-pause-s": 1})
 	})
+}
+
+// BenchmarkSlowRead has one replica read 64 MB under a limit of 200 MiB, while each request takes 1.5 to 3 s and a Widget changes every second.
+func BenchmarkSlowRead(b *testing.B) {
+	const limit = 200 << 20
+	bed := newBed(b, rig.Options{Gate: rig.GateOff})
+	bed.payload = 16_000
+	bed.grow(4000)
+	proxy := bed.Proxy()
+	proxy.Set(rig.Delay(1500*time.Millisecond, 3*time.Second))
+	for _, variant := range []string{stock, excluding} {
+		r := bed.start(variant, 1, rig.NewContainer(b, limit).Arg, proxy.Env)[0]
+		for r.State("counters").Reconciles < int64(len(bed.keys)) && time.Since(r.Started) < 10*time.Minute {
+			bed.churn(2, 1)
+		}
+		took := time.Since(r.Started)
+		bed.WaitExact(r)
+		publish(b, variant, figures{"s-to-serve": took.Seconds(), "s-to-catch-up": time.Since(r.Started).Seconds(), "peak/limit": peakCharge(b, r) / limit}, figures{"peak/limit": 1})
+		bed.stopAll()
+	}
 }

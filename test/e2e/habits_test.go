@@ -66,7 +66,7 @@ const untransformable, transformable = `{"metadata":{"annotations":{"untransform
 
 func TestObjectThatTheTransformFailsForIsShown(t *testing.T) {
 	t.Parallel()
-	s := steady(t, rig.Options{}, 2, "--habit=picky-transform", "--passive")
+	s := steady(t, rig.Options{}, 2, "--habit=picky-transform")
 	first, next, status := s.Replicas[1], s.victim, newPlugin(t, s.Cluster)
 	bad := beside(s.keysOf(first)[0], "bad")
 	rig.Check(t, s.CreateWidget(bad, samplev1.WidgetSpec{}))
@@ -78,8 +78,12 @@ func TestObjectThatTheTransformFailsForIsShown(t *testing.T) {
 	next.WaitForLog("it is untransformable")
 	status.shows(next.Name+" cannot decode or transform widgets.", bad)
 	status.wantCheckFails()
+	s.WaitResumed(s.keys, time.Now(), next)
+	s.CheckSafety(s.Replicas...)
+
+	mended := time.Now()
 	rig.Check(t, s.PatchWidget(bad, transformable))
-	s.WaitResumed(append(s.keys, bad), time.Now().Add(-time.Second), next)
+	s.WaitResumed([]string{bad}, mended, next)
 }
 
 // smallSlowPages makes a read of all Widgets take a pause for each of them.

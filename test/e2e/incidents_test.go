@@ -254,7 +254,7 @@ var incidents = map[string]incident{
 		rig.Sleep(s.T, untilItPages)
 		rig.Check(s.T, s.PatchWidget(bad, `{"spec":{"every":"24h"}}`))
 	}},
-	"A transform fails": {replicas: 2, args: []string{"--habit=picky-transform"}, want: testimony{causes: []gaps.Cause{gaps.Undecodable}, person: surely}, cause: func(s *scene) {
+	"A transform fails": {replicas: 2, args: []string{"--habit=picky-transform"}, want: testimony{person: surely}, cause: func(s *scene) {
 		bad := beside(s.keysOf(s.victim)[0], "bad")
 		rig.Check(s.T, s.CreateWidget(bad, samplev1.WidgetSpec{}))
 		rig.Check(s.T, s.PatchWidget(bad, untransformable))

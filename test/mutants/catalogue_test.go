@@ -10,6 +10,7 @@ const (
 	handover   = "internal/coordinator/handover.go"
 	warmUp     = "internal/coordinator/warmup.go"
 	room       = "internal/coordinator/room.go"
+	stall      = "internal/coordinator/stall.go"
 	restart    = "internal/coordinator/restart.go"
 	ordinals   = "internal/coordinator/ordinals.go"
 	status     = "internal/coordinator/status.go"
@@ -101,10 +102,9 @@ var (
 	}
 	elsewhereAbsent = []edit{{borrower, "!v.directory.isAway(name) && ", ""}}
 	releaseDeletes  = []edit{{byName, "k.ledger.remove(key)\n\t\tk.withdraw(ctx, key)", "k.inferDeletion(ctx, key)"}}
-	lateAtOnce      = []edit{{"internal/engine/late.go", "if !s.Started || ", "if !s.Started || false && "}, {"internal/engine/late.go", "IsZero() || !e", "IsZero() && !e"}}
 	podByName       = []edit{{restart, " || b.report.PodUID != r.PodUID", ""}}
 	noProof         = []edit{{progress, ".Minus(p.doubted), Warm", ", Warm"}}
-	noParking       = []edit{{room, "size > 0 && used+size > capacity", "size < 0"}}
+	noParking       = []edit{{room, "size > 0 && used+size > readable", "size < 0"}}
 	lateDeath       = []edit{{gaps, "return min(period+max(period, leastDelay), duration)", "return duration"}}
 	stockUnowned    = []edit{{gaps, "s.Stock(); active {", "s.Stock(); active && false {"}}
 	undecodableOpen = []edit{{core, ".Minus(health.HeldBack)", ""}}
@@ -141,7 +141,7 @@ var unitMutants = map[string]mutant{
 	"no expiry":           {noExpiry, simulation, "TestRandomFaults$", "two owners"},
 	"expiry by the timer": {[]edit{{core, "> 0 && !c.Now().Before(a.until)", "< 0"}}, simulation, "TestRandomFaults$", "two owners"},
 	"no wait after stock": {noWaitAfterStock, simulation, "TestBehaviour/RollsIn", "two owners"},
-	"no cancel at expiry": {[]edit{{core, "e.cancel(hashrange.All(), ErrExpired)", ""}}, simulation, "TestRandomFaults$", "two owners"},
+	"no cancel at expiry": {[]edit{{core, "e.cancel(hashrange.All(), cmp.Or(a.Lapse, ErrExpired))", "_ = cmp.Or(a.Lapse)"}}, simulation, "TestRandomFaults$", "two owners"},
 	"no Demote at expiry": {[]edit{{core, "gap := old.over(e.cfg.Clock)", "gap := false\nif old.over(e.cfg.Clock) {\nreturn\n}"}}, simulation, "TestRandomFaults$", "promoted"},
 	"gap missed by a late timer": {
 		[]edit{{core, "gap := old.over(e.cfg.Clock)", "gap := false"}}, simulation, "TestListenerHearsOfAGap", "the listener heard",
@@ -171,7 +171,7 @@ var unitMutants = map[string]mutant{
 		[]edit{{identity, "id.lease.DeepCopy(), report, began)", "id.lease.DeepCopy(), report, id.Clock.Now())"}}, simulation, "TestBehaviour/RollCall", "still not",
 	},
 	"no least recovery": {
-		[]edit{{handover, "max(patience, leastRecovery)", "max(patience, 0)"}}, simulation, "TestEndlessFault/ShortLease", "rows moved before",
+		[]edit{{stall, "max(patience, leastRecovery)", "max(patience, 0)"}}, simulation, "TestEndlessFault/ShortLease", "rows moved before",
 	},
 	"no probation": {[]edit{{"internal/coordinator/peers.go", "if count == 0 {", "if true {"}}, simulation, "TestEndlessFault/CrashLoop", "a pause"},
 	"restored table followed at once": {
@@ -202,7 +202,7 @@ var unitMutants = map[string]mutant{
 	"standing aside ends levelling": {[]edit{{"internal/coordinator/level.go", " && aside && ", " && aside && false && "}}, simulation, "TestScaleOutAmidRisingWork", "still not"},
 	"crash loop keeps its rows":     {[]edit{{restart, "b.report.Restarted && ", "false && "}}, simulation, "TestMoves/CrashLoop", "still not"},
 	"read goes on past the limit":   {noParking, simulation, "TestMemoryLimit/FirstPod", "over the limit"},
-	"growth goes on past the limit": {[]edit{{room, "if used > capacity {", "if false {"}}, simulation, "TestMemoryLimit/RowsThatGrow", "replicas needed"},
+	"growth goes on past the limit": {[]edit{{room, "if used > most {", "if false {"}}, simulation, "TestMemoryLimit/RowsThatGrow", "replicas needed"},
 	"no proof":                      {noProof, informer, "TestWarmRangeIsSynced", "Synced()"},
 	"proof by any event":            {[]edit{{proof, " && reached(at.resume, p.version)", ""}}, informer, "TestWarmRangeIsSynced", "FAIL"},
 	"proof by a rewound version":    {[]edit{{proof, "!reached(version, newest)", "newest == \"\""}}, informer, "TestWarmRangeIsReadAgain/a_restore", "Synced()"},
@@ -219,7 +219,7 @@ var unitMutants = map[string]mutant{
 	"a barrier for each name": {
 		[]edit{{sink, "e.barriers == s.outlet.barriers", "e.barriers <= s.outlet.barriers"}}, informer, "TestRecreatedNames", "passes over the cache",
 	},
-	"no fresh read":    {[]edit{{follow, " || w.lag.fruitless >= maxFruitless", ""}}, informer, "TestWatchesThatBringNothing", "1 lists, want 2"},
+	"no fresh read":    {[]edit{{follow, " || exhausted", " || exhausted && false"}}, informer, "TestWatchesThatBringNothing", "1 lists, want 2"},
 	"no version check": {[]edit{{source, "older(current, seen)", "older(current, current)"}}, informer, "TestVersionThatGoesBackwards", "2 lists, want 3"},
 	"undecodable object swept": {
 		[]edit{{sink, "s.ledger.found(key, place, read)", "if _, leftOut := s.undecodable[key]; !leftOut {\ns.ledger.found(key, place, read)\n}"}}, informer, "TestUndecodable", "the handler heard",
@@ -246,7 +246,6 @@ var unitMutants = map[string]mutant{
 		[]edit{{"internal/shardcache/remote.go", "errors.New(err.Error())", "errors.Join(err)"}}, informer, "TestFailedLookup", "want failed",
 	},
 	"gain before the eviction hooks":  {[]edit{{feed, " || !f.sink.hooks.idle()", ""}}, informer, "TestGainWaitsForEviction", "Synced()"},
-	"late cache readable at once":     {lateAtOnce, simulation, "TestLateCache", "readable: true"},
 	"exclusion kept across a gain":    {exclusionKept, informer, "TestExclusionsFollow", "the request excludes"},
 	"selector never blamed":           {[]edit{{blame, "s.control(ctx, v) != nil", "s.control(ctx, v) != nil || true"}}, informer, "TestRefusedSelector", "Synced()"},
 	"selector blamed with no control": {[]edit{{blame, "s.control(ctx, v) != nil", "false"}}, informer, "TestSelectorIsNotBlamed", "was dropped"},

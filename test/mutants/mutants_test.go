@@ -76,6 +76,9 @@ func TestOtherMutants(t *testing.T) {
 	for name, m := range readMutants {
 		t.Run("reads/"+name, m.run)
 	}
+	for name, m := range cacheMutants {
+		t.Run("caches/"+name, m.run)
+	}
 	for name, m := range endToEndMutants {
 		t.Run("e2e/"+name, m.run)
 	}
