@@ -59,7 +59,7 @@ func newProcess(ctx context.Context, cfg *rest.Config) *Process {
 	p := &Process{Mode: GetMode(ctx), Config: cfg, settings: getSettings(ctx), known: map[reflect.Type]ownership.Kind{}}
 	p.life = ctx
 	p.slots = map[any]slot{}
-	p.pages.Free = p.Mode.MemoryLimit.Free
+	p.pages.Free = p.Mode.MemoryLimit.MakeRoom
 	p.coverage = newCoverage(p.Mode)
 	p.kinds.Store(&ownership.Kinds{})
 	p.UseLogger(ctx)

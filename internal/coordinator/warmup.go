@@ -193,13 +193,18 @@ func (h *handover) accepted() hashrange.Set {
 	return h.offered.ranges
 }
 
-// followWarmUp backs off from offers that have failed to be read for a lease duration.
+// followWarmUp backs off from offers that have failed to be read for a lease duration. With no error it
+// waits much longer, since the read may only be long. The offer of stalled rows would otherwise never end.
 func (h *handover) followWarmUp(wanted, before hashrange.Set) {
 	contact := h.membership.contact
 	if read := h.progress.Warm.Minus(before); !read.Empty() {
 		h.Log.Infow("Read offered rows", "ranges", read.String(), "took", contact.now()-h.offered.unreadFrom)
 	}
-	if unread := wanted.Minus(h.progress.Warm); !unread.Empty() && h.progress.Err != nil && contact.passed(h.offered.unreadFrom+h.Timing.LeaseDuration) {
+	patience := 2*warmLimit*h.Timing.LeaseDuration + h.backOff
+	if h.progress.Err != nil {
+		patience = h.Timing.LeaseDuration
+	}
+	if unread := wanted.Minus(h.progress.Warm); !unread.Empty() && contact.passed(h.offered.unreadFrom+patience) {
 		h.startBackOff("Cannot read offered rows; leaving them with their owner", unread)
 	}
 }

@@ -179,6 +179,17 @@ var behaviours = map[string]func(*world){
 		w.start()
 		w.runUntil("every hash has an owner", L+2*time.Second, w.owned)
 	},
+	"StalledRowsAreNotLeftWithAReceiverThatHangsToo": func(w *world) {
+		procs := w.settled(2)
+		procs[0].hung = true
+		procs[1].terminate()
+		w.runFor(L)
+		second := w.start()
+		second.hung = true
+		w.runUntil("it is reading", 2*L, func() bool { return !second.warm.Empty() })
+		w.start()
+		w.runUntil("every hash has an owner", 12*L, w.owned)
+	},
 	"ReadOfManyLeaseDurationsEnds": func(w *world) {
 		procs := w.settled(4)
 		w.readTime = 15 * L

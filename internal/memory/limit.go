@@ -11,6 +11,7 @@ package memory
 import (
 	"context"
 	"math"
+	"runtime"
 	"runtime/debug"
 	"sync/atomic"
 	"time"
@@ -22,13 +23,13 @@ import (
 const (
 	// softMark is where the collector begins to work harder. It is the usual advice for GOMEMLIMIT.
 	softMark = 900
-	// readMark is the live heap up to which a read goes on, and keepMark that up to which synced rows are kept.
-	readMark = 930
-	keepMark = 945
+	// readMark is how much the process may need for a read to go on, and keepMark for synced rows to be kept.
+	readMark = 955
+	keepMark = 970
 )
 
-// beside is what a process takes beside its heap, however small that is: stacks, the runtime's tables, and the program's data.
-const beside = 12 << 20
+// beside is the program's own data, which the runtime does not count.
+const beside = 4 << 20
 
 // Limit is the lower of the container's memory limit and one that was given. A nil Limit is none.
 type Limit struct {
@@ -75,16 +76,19 @@ func (l *Limit) Bytes() int64 {
 	return l.bytes.Load()
 }
 
-// Free returns how far the live heap is below the highest mark. That is at least 1, or 0 with no limit.
-func (l *Limit) Free() int64 {
+// MakeRoom is for a read, before each page. It returns how far the process's needs are below the highest mark: at
+// least 1, or 0 with no limit. Near the limit it waits for a collection, since a read can outrun the collector.
+func (l *Limit) MakeRoom() (free int64) {
 	limit := l.Bytes()
 	if limit == 0 {
 		return 0
 	}
-	_, live := readHeap()
-	return max(heapAt(keepMark, limit)-live, 1)
+	if readUsage().taken > at(readMark, limit) {
+		runtime.GC()
+	}
+	return max(at(keepMark, limit)-readUsage().needed, 1)
 }
 
-func heapAt(mark, limit int64) int64 {
+func at(mark, limit int64) int64 {
 	return limit/1000*mark - beside
 }

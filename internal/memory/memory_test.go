@@ -85,7 +85,7 @@ func TestLimitFollowsTheContainer(t *testing.T) {
 func TestCapacityFollowsWhatLasts(t *testing.T) {
 	const mb = 1 << 20
 	cycles, live, limit := int64(1), int64(10*mb), &Limit{}
-	m := newMeter(limit, 0, func() (int64, int64) { return cycles, live })
+	m := newMeter(limit, 0, func() usage { return usage{cycles: cycles, needed: live} })
 	if !m.Capacity(0).Unlimited() {
 		t.Errorf("with no limit, the capacity is %+v", m.Capacity(0))
 	}
@@ -96,7 +96,7 @@ func TestCapacityFollowsWhatLasts(t *testing.T) {
 			cycles, live = cycles+1, found
 			capacity = m.Capacity(cached)
 		}
-		return (heapAt(readMark, limit.Bytes()) - capacity.ToRead) / mb
+		return (at(readMark, limit.Bytes()) - capacity.ToRead) / mb
 	}
 	for _, step := range []struct {
 		what                string
@@ -112,6 +112,18 @@ func TestCapacityFollowsWhatLasts(t *testing.T) {
 	} {
 		if got := collect(step.times, step.live*mb, step.cached*mb); got != step.other {
 			t.Errorf("%s: %d MB are set aside, want %d", step.what, got, step.other)
+		}
+	}
+}
+
+func TestReadWaitsForACollectionNearTheLimit(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	for bytes, collections := range map[int64]int64{0: 0, 1 << 40: 0, beside + 1: 1} {
+		limit, before := &Limit{}, readUsage()
+		limit.bytes.Store(bytes)
+		free := limit.MakeRoom()
+		if got := readUsage().cycles - before.cycles; got != collections || (free == 0) != (bytes == 0) || free > bytes {
+			t.Errorf("under a limit of %d, it has %d bytes free after %d collections", bytes, free, got)
 		}
 	}
 }
@@ -134,8 +146,9 @@ func nearHeap[T any](t *testing.T, text string) {
 	live := func() int64 {
 		runtime.GC()
 		runtime.GC()
-		_, bytes := readHeap()
-		return bytes
+		var stats runtime.MemStats
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
 	}
 	objects, before, weight := make([]*T, 500), live(), int64(0)
 	for i := range objects {

@@ -5,7 +5,6 @@ package memory
 
 import (
 	"runtime"
-	"runtime/metrics"
 	"slices"
 )
 
@@ -27,7 +26,7 @@ func (c Capacity) Unlimited() bool {
 // Meter follows how much of a Limit is left for the caches. It is for one goroutine at a time.
 type Meter struct {
 	limit *Limit
-	heap  func() (cycles, live int64)
+	usage func() usage
 
 	// other has what recent collections found beside the caches.
 	other []int64
@@ -38,32 +37,26 @@ type Meter struct {
 // NewMeter collects garbage, to see what the process needs beside the cached bytes that it has borrowed so far.
 func NewMeter(limit *Limit, cached int64) *Meter {
 	runtime.GC()
-	return newMeter(limit, cached, readHeap)
+	return newMeter(limit, cached, readUsage)
 }
 
-func newMeter(limit *Limit, cached int64, heap func() (cycles, live int64)) *Meter {
-	cycles, live := heap()
-	return &Meter{limit: limit, heap: heap, other: []int64{live - cached}, cycles: cycles}
-}
-
-func readHeap() (cycles, live int64) {
-	s := []metrics.Sample{{Name: "/gc/cycles/total:gc-cycles"}, {Name: "/gc/heap/live:bytes"}}
-	metrics.Read(s)
-	return int64(s[0].Value.Uint64()), int64(s[1].Value.Uint64())
+func newMeter(limit *Limit, cached int64, read func() usage) *Meter {
+	now := read()
+	return &Meter{limit: limit, usage: read, other: []int64{now.needed - cached}, cycles: now.cycles}
 }
 
 // Capacity is given the estimate of what the caches hold now. It makes up for the error
 // in that, so call it whenever they have grown. Under a limit, each figure is at least 1.
 func (m *Meter) Capacity(cached int64) Capacity {
-	if cycles, live := m.heap(); cycles != m.cycles {
+	if now := m.usage(); now.cycles != m.cycles {
 		// The collection may have been before an eviction.
-		m.other = append(m.other[max(len(m.other)-samples+1, 0):], live-max(cached, m.cached))
-		m.cycles = cycles
+		m.other = append(m.other[max(len(m.other)-samples+1, 0):], now.needed-max(cached, m.cached))
+		m.cycles = now.cycles
 	}
 	m.cached = cached
 	limit, other := m.limit.Bytes(), slices.Min(m.other)
 	if limit == 0 {
 		return Capacity{}
 	}
-	return Capacity{ToRead: max(heapAt(readMark, limit)-other, 1), ToKeep: max(heapAt(keepMark, limit)-other, 1)}
+	return Capacity{ToRead: max(at(readMark, limit)-other, 1), ToKeep: max(at(keepMark, limit)-other, 1)}
 }

@@ -20,7 +20,7 @@ func TooLarge(err error) bool {
 // Budget shares the memory that is free among the reads in progress. So pages are
 // large while there is room, and a read needs few requests. A nil Budget has no limit.
 type Budget struct {
-	// Free returns the bytes that the process can still take, or 0 for any number.
+	// Free returns the bytes that the process can still take, or 0 for any number. It is called before each page, and may take time.
 	Free  func() int64
 	reads atomic.Int64
 }

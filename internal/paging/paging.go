@@ -61,9 +61,9 @@ func (p Pager) Each(ctx context.Context, visit func(page runtime.Object) (kept i
 	fitting := int64(math.MaxInt64)
 	for total := 0; ; {
 		opts.Limit = p.limit(total, fitting)
-		bound := &bound{}
+		bound, most := &bound{}, p.Budget.pageBytes()
 		if opts.Limit > 1 {
-			bound.limit = p.Budget.pageBytes()
+			bound.limit = most
 		}
 		page, err := p.page(context.WithValue(ctx, boundKey{}, bound), &opts)
 		if TooLarge(err) {
@@ -88,7 +88,7 @@ func (p Pager) Each(ctx context.Context, visit func(page runtime.Object) (kept i
 			return version, nil
 		}
 		total += kept
-		if size, most := bound.read.Load(), p.Budget.pageBytes(); most > 0 && size > 0 && items > 0 {
+		if size := bound.read.Load(); most > 0 && size > 0 && items > 0 {
 			// The items that made an earlier page too large may be yet to come.
 			fitting = max(min(items*most/2/size, 2*opts.Limit), 1)
 		}

@@ -113,14 +113,24 @@ func (b *borrower) forList(r *readers.Reader, scope readers.Scope) *view {
 	}
 }
 
-// checkShare gives up on a reconcile whose key has come since the informer stopped. A List of the share would leave its objects out.
-func (b *borrower) checkShare(r *readers.Reader) {
-	select {
-	case <-b.stopped:
-		if v := b.views.Load(); b.cfg.ShareLists && r.Resident() && r.Reconciles() && !v.dormant && !v.complete.Has(r.Place.Hash) {
+// forShare returns once a List of the share has what belongs to r's key. That can have been admitted while the informer was not active.
+func (b *borrower) forShare(r *readers.Reader) {
+	if !b.cfg.ShareLists || !r.Reconciles() || !r.Resident() {
+		return
+	}
+	for v := b.views.Load(); !v.dormant && !v.complete.Has(r.Place.Hash); v = b.views.Load() {
+		select {
+		case <-b.stopped:
 			r.Abandon(b.explain(everything, errStopped))
+		default:
 		}
-	default:
+		if wanted, _ := b.progress.wanted(false); !wanted.Has(r.Place.Hash) {
+			return // The key has been taken away.
+		}
+		select {
+		case <-v.replaced:
+		case <-b.stopped:
+		}
 	}
 }
 

@@ -26,11 +26,12 @@
 //	watcher   keeps one watch open from a position; follow.go decides what its end means
 //	proof     shows that a range which was read while warm is current
 //	floor     shows the same of the rest of the cache, for the keys that were gained
+//	presence  notices that the server lacks the resource
 //
 // Keeping:
 //
 //	keeper    merges pages and events: byRange, or byName with a directory
-//	sink      records the result in the ledger, and sends it through the outlet to the Reflector
+//	sink      transforms the result, records it in the ledger, and sends it through the outlet to the Reflector
 //
 // Answering:
 //
@@ -41,9 +42,12 @@
 // # Invariants
 //
 // A range is synced only after a consistent read that began once it was held,
-// when a watch for it has opened, and when the cache shows all that was read.
+// when a watch follows it, and when the cache shows all that was read.
 // If its read began earlier, the watch must also have reached the version of a
 // consistent list that began once it was held.
+//
+// The first list is the exception: it makes its ranges synced as it ends, since
+// their keys may be at work already. Lookups there wait all the same.
 //
 // An eviction reaches no handler. An object is reported as deleted only on the
 // server's event, or when a read shows that it is gone.

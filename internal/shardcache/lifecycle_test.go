@@ -4,6 +4,7 @@
 package shardcache
 
 import (
+	"context"
 	"errors"
 	"testing"
 	"testing/synctest"
@@ -18,6 +19,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/readers"
 )
 
 var errNotServed = apierrors.NewNotFound(corev1.Resource("configmaps"), "")
@@ -90,6 +92,52 @@ func TestBriefNotFoundIsNoAbsence(t *testing.T) {
 		// This waits until it is clear that the resource is gone.
 		if all, _ := r.lister.ConfigMaps("a").List(labels.Everything()); len(all) > 0 || r.Status().Active {
 			t.Errorf("got %v with %+v", all, r.Status())
+		}
+	})
+}
+
+func TestNotFoundForALoanDoesNotLast(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := newHistory()
+		server.prompt = true
+		r := newReplica(t, server, Config{Key: hashrange.Namespace})
+		r.start()
+		for _, down := range []error{errNotServed, nil} {
+			server.locked(func() { server.down = down })
+			_, _ = r.lister.ConfigMaps("a").Get("x")
+		}
+		if !r.Status().Active {
+			t.Error("the next gain would not wait for it")
+		}
+	})
+}
+
+func TestListOfTheShareWaitsForAKeyThatCameWithoutIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, cfg := newHistory(), byOwner
+		server.prompt, cfg.ShareLists = true, true
+		server.put("n/a")
+		r := newReplica(t, server, cfg)
+		r.start()
+		list := func(name string) (found int, err error) {
+			subject := readers.Subject{Key: parseKey("n/" + name), Place: byOwner.Place(new(object("n", name, 0)))}
+			err = r.table.Reconcile(t.Context(), subject, func(context.Context) bool {
+				all, _ := r.lister.List(labels.Everything())
+				found = len(all)
+				return true
+			})
+			return found, err
+		}
+		server.locked(func() { server.down = errNotServed })
+		r.assign(only("a"), nil)
+		time.AfterFunc(time.Second, func() { server.locked(func() { server.down = nil }) })
+		if found, err := list("a"); found != 1 || err != nil {
+			t.Errorf("a partial List: %d objects, %v", found, err)
+		}
+		r.stop()
+		synctest.Wait()
+		if _, err := list("b"); err == nil {
+			t.Error("a partial List from a stopped informer")
 		}
 	})
 }

@@ -226,7 +226,7 @@ func (l *lookups) list(scope readers.Scope, read func()) finish {
 		sight = readers.Share
 	}
 	if sight != readers.Everything || !l.cfg.Readers.Enabled() || l.views.Load().dormant {
-		l.borrower.checkShare(r)
+		l.borrower.forShare(r)
 		read()
 		if sight == readers.Share && l.ledger.borrowedLoad().Objects > 0 {
 			return dropBorrowed

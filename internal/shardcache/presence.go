@@ -22,6 +22,7 @@ type presence struct {
 func (p *presence) served() {
 	if !p.missingSince.IsZero() {
 		p.sink.views.update(func(v *view) { v.dormant = false })
+		p.progress.setServed(true)
 	}
 	p.wasServed = true
 	p.missingSince = time.Time{}
@@ -34,7 +35,7 @@ func (p *presence) failed(err error) {
 	if !apierrors.IsNotFound(err) || !empty && !p.sink.cfg.Optional {
 		return
 	}
-	p.progress.setUnserved()
+	p.progress.setServed(false)
 	if p.missingSince.IsZero() {
 		p.missingSince = time.Now()
 	}

@@ -84,6 +84,7 @@ func (p *progress) hold(held, warm hashrange.Set) (changed, lost bool) {
 	}
 	p.held, p.warm = held, warm
 	p.forgetError()
+	p.noteRecovery()
 	return true, lost
 }
 
@@ -176,10 +177,15 @@ func (p *progress) endFirst() bool {
 	return true
 }
 
-func (p *progress) setUnserved() {
+// setServed takes effect at once if it is false, and otherwise when all is synced.
+func (p *progress) setServed(served bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.unserved = true
+	if served {
+		p.noteRecovery()
+	} else {
+		p.unserved = true
+	}
 }
 
 func (p *progress) noteRecovery() {

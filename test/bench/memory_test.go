@@ -24,7 +24,9 @@ func peakCharge(t rig.T, r *rig.Replica) float64 {
 	return 1024 * (procField(t, r.PID(), "status", "VmHWM:") - procField(t, r.PID(), "status", "RssFile:"))
 }
 
-// serveWithin has one replica, in a container with GOMEMLIMIT at nine tenths, read every Widget and then follow 1,500 updates.
+const updates = 1500
+
+// serveWithin has one replica, in a container with GOMEMLIMIT at nine tenths, read every Widget and then follow some updates.
 func (bed *bed) serveWithin(variant string, limit int64) figures {
 	defer bed.stopAll()
 	group := bed.start(variant, 1, rig.NewContainer(bed.T, limit).Arg, fmt.Sprint("GOMEMLIMIT=", limit/10*9))
@@ -39,7 +41,7 @@ func (bed *bed) serveWithin(variant string, limit int64) figures {
 	})
 	f["s-to-serve"] = time.Since(r.Started).Seconds()
 	before := cpu(bed.T, r.PID())
-	bed.churn(1500, churnRate)
+	bed.churn(updates, churnRate)
 	f["cpu-s"] = cpu(bed.T, r.PID()) - before
 	f["peak/limit"] = peakCharge(bed.T, r) / float64(limit)
 	f["part-unserved"] = 1 - float64(min(served, r.State().Widgets))/float64(len(bed.keys))
@@ -61,9 +63,9 @@ func (bed *bed) leastForStock() int64 {
 func (bed *bed) shrink(objects int) {
 	rig.Parallel(bed.T, len(bed.keys)-objects, func(i int) error { return bed.DeleteWidget(bed.keys[objects+i]) })
 	bed.keys = bed.keys[:objects]
-	// The server's cache falls far behind so many deletions.
-	bed.RestartServer(rig.GateOff, func() {})
-	bed.Widgets()
+	// A replica has to remove their finalizers.
+	defer bed.stopAll()
+	bed.WaitLevel(objects, bed.start(stock, 1)...)
 }
 
 // BenchmarkAsFullAsStock finds the limit in which stock can only just hold the
@@ -72,6 +74,9 @@ func BenchmarkAsFullAsStock(b *testing.B) {
 	bed := newBed(b, rig.Options{Gate: rig.GateOff})
 	bed.payload = *fullPayload
 	bed.grow(*fullObjects)
+	// A Widget grows at its first update, so the same ones get them all.
+	turn := bed.next
+	bed.next = func() int { return turn() % updates }
 	limit := bed.leastForStock()
 	publish(b, "limit", figures{"MiB": float64(limit) / (1 << 20)}, nil)
 	for _, percent := range []int{95, 75, 50} {

@@ -35,6 +35,8 @@ var cacheMutants = map[string]mutant{
 	},
 	"brief NotFound taken for absence": {[]edit{{presence, "!p.wasServed || ", "true || "}}, informer, "TestBriefNotFound", "a false NotFound"},
 	"NotFound excuses a full cache":    {[]edit{{presence, " || !empty && !p.sink.cfg.Optional", ""}}, informer, "TestDeletedCRD", "Active is"},
+	"share listed before it is read":   {[]edit{{lookups, "l.borrower.forShare(r)", ""}}, informer, "TestListOfTheShare", "a partial List"},
+	"one NotFound lasts":               {[]edit{{presence, "p.progress.setServed(true)", ""}}, informer, "TestNotFoundForALoan", "would not wait"},
 	"failed transform taken for absence": {
 		[]edit{{sink, "s.reject(ctx, deleted, obj, place, err)", ""}}, informer, "TestObjectThatTheTransform", "is not shown",
 	},
