@@ -76,8 +76,9 @@ func (w *world) create(name, value string) {
 	w.must(err)
 }
 
-func (w *world) update(name, value string) (version string) {
-	updated, err := w.secrets.Update(w.t.Context(), secret(name, value), metav1.UpdateOptions{})
+// updateA changes the Secret named a.
+func (w *world) updateA(value string) (version string) {
+	updated, err := w.secrets.Update(w.t.Context(), secret("a", value), metav1.UpdateOptions{})
 	w.must(err)
 	return updated.ResourceVersion
 }

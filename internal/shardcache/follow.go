@@ -126,6 +126,10 @@ func (w *watcher) failed(ctx context.Context, err error) verdict {
 	if s := w.stream; s != nil && !s.heard {
 		w.running.Go(func() { w.source.blame(ctx, watching, s.sent, err) })
 	}
+	// With no bookmarks, a quiet watch can lose its place during every long read. One request cannot take so long.
+	if expired(err) && w.behind() && !w.position.partial.Empty() {
+		w.source.unpaged.Store(true)
+	}
 	w.close()
 	w.fallBehind()
 	w.retry.start()

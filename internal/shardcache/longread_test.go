@@ -118,6 +118,18 @@ func TestFailingWatchesDoNotRestartALongRead(t *testing.T) {
 	})
 }
 
+func TestWatchThatKeepsExpiringMakesTheReadOneRequest(t *testing.T) {
+	underEachKeeper(t, func(t *testing.T, f *fixture) {
+		for _, paged := range []bool{true, false} {
+			f.page(10, "more")
+			f.failWatch(apierrors.NewResourceExpired("too old"))
+			if got := f.last(&f.lists).Options; got.Continue != "" || (got.Limit > 0) != paged {
+				t.Errorf("the next read has %+v; want pages: %v", got, paged)
+			}
+		}
+	})
+}
+
 func TestHalfReadRangeIsReadAgainThoughWatched(t *testing.T) {
 	holding(t, byNamespace, func(_ *testing.T, f *fixture) {
 		f.failWatch(apierrors.NewResourceExpired("too old"))

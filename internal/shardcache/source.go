@@ -49,7 +49,7 @@ type source struct {
 	limits  limits
 	strikes [verbs]atomic.Int32
 	dropped atomic.Int64
-	// unpaged is set from when a continue token expires until a read has ended.
+	// unpaged is set from when pages have proved too slow for the server's history until a read has ended.
 	unpaged atomic.Bool
 	// unfiltered is set while a directory is kept, which needs every name.
 	unfiltered atomic.Bool

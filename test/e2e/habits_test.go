@@ -86,10 +86,11 @@ func TestObjectThatTheTransformFailsForIsShown(t *testing.T) {
 	s.WaitResumed([]string{bad}, mended, next)
 }
 
-// smallSlowPages makes a read of all Widgets take a pause for each of them.
+// smallSlowPages makes a paged read of all Widgets take a pause for each of them.
 func smallSlowPages(pause time.Duration) rig.Rule {
 	return func(_ http.ResponseWriter, req *http.Request) bool {
-		if rig.IsList(req, "widgets") && !strings.Contains(req.URL.Path, "/namespaces/") && req.URL.Query().Get("limit") != "1" {
+		limit := req.URL.Query().Get("limit")
+		if rig.IsList(req, "widgets") && !strings.Contains(req.URL.Path, "/namespaces/") && limit != "" && limit != "1" {
 			rig.SetQuery(req, "limit", "1")
 			time.Sleep(pause)
 		}

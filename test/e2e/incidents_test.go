@@ -139,8 +139,8 @@ var incidents = map[string]incident{
 		container := rig.NewContainer(s.T, 1<<30)
 		s.WaitJoined(s.Leased("b", "--passive", container.Arg))
 		s.victim.Stop()
-		container.Resize(memoryLimit)
-		rig.Sleep(s.T, 2*fifthTiming.lease)
+		container.Resize(memoryLimit / 2)
+		rig.Sleep(s.T, fifthTiming.lease)
 		container.Resize(1 << 30)
 	}},
 	"A newcomer has no room": {replicas: 1, prepare: createLarge, cause: func(s *scene) {
@@ -210,7 +210,7 @@ var incidents = map[string]incident{
 		})(s)
 	}},
 	"A read takes longer": {
-		replicas: 2, cluster: rig.Options{Forgetful: true}, want: mayNeedAPerson(gaps.Reading, gaps.CannotRead), cause: during(smallSlowPages(4 * time.Second)),
+		replicas: 2, cluster: rig.Options{Forgetful: true}, want: mayNeedAPerson(), cause: during(smallSlowPages(4 * time.Second)),
 	},
 	"A continue token expires":   {replicas: 2, cause: during(expireContinueTokens)},
 	"The server has no sharding": {cluster: rig.Options{Gate: rig.GateOff}, want: shows(gaps.NotRenewing), cause: func(s *scene) { s.victim.Kill() }},

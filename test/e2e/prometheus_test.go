@@ -114,9 +114,9 @@ func (w *witness) checkAlerts(verdicts []verdict, pages []string) {
 		Interval:  interval,
 		Tests: []ruleTest{{Interval: interval, Series: series, Queries: []queryTest{
 			// A critical alert is pending or firing whenever keys wait, and never while all are at work.
-			// A cache can be stale on a replica that has no keys, though.
+			// A cache can be stale on a replica that has no keys, though, and a failed transform holds up no other key.
 			{Expr: ever(`journals_alarming == 1 unless on () ALERTS{severity="critical"}`), At: end},
-			{Expr: ever(`ALERTS{severity="critical",alertname!="ShardCacheStale"} and on () journals_calm == 1`), At: end},
+			{Expr: ever(`ALERTS{severity="critical",alertname!~"ShardCacheStale|ShardObjectUndecodable"} and on () journals_calm == 1`), At: end},
 			fired,
 		}}},
 	}); err != nil {
