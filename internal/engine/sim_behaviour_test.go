@@ -193,7 +193,9 @@ var behaviours = map[string]func(*world){
 	"ReadOfManyLeaseDurationsEnds": func(w *world) {
 		procs := w.settled(4)
 		w.readTime = 15 * L
+		// The newcomer alone gets the rows, so the others seem better places for them.
 		procs[0].kill()
+		w.start()
 		w.runUntil("every hash has an owner", w.readTime+2*L, w.owned)
 	},
 	"ReplicaThatCannotListLosesItsRows": func(w *world) {

@@ -131,11 +131,14 @@ func TestWatchThatKeepsExpiringMakesTheReadOneRequest(t *testing.T) {
 }
 
 func TestHalfReadRangeIsReadAgainThoughWatched(t *testing.T) {
-	holding(t, byNamespace, func(_ *testing.T, f *fixture) {
+	holding(t, byNamespace, func(t *testing.T, f *fixture) {
 		f.failWatch(apierrors.NewResourceExpired("too old"))
 		f.page(20, "more")
 		f.pages <- page{err: apierrors.NewResourceExpired("no new token")}
 		f.pass()
+		if f.wantLists(4); t.Failed() {
+			return
+		}
 		f.page(30, "", object("a", "y", 15))
 		f.wantHeard("add a/y@15", "missed a/x@1")
 	})

@@ -20,7 +20,7 @@ var cacheMutants = map[string]mutant{
 	"no watch beside a long read":  {noEarlyWatch, informer, "TestWatchFollowsALongRead", "no such request"},
 	"a real read outlasts history": {noEarlyWatch, endToEnd, "TestReadThatOutlasts/a_gain$", "FAIL"},
 	"half-read range taken for read": {
-		[]edit{{position, "NewSet(known...).Minus(p.partial)", "NewSet(known...)"}}, informer, "TestHalfReadRangeIsReadAgain", "FAIL",
+		[]edit{{position, "NewSet(known...).Minus(p.partial)", "NewSet(known...)"}}, informer, "TestHalfReadRangeIsReadAgain", "3 lists, want 4",
 	},
 	"watch resumes from the last page": {
 		[]edit{{pager, "cmp.Or(version, listMeta.GetResourceVersion())", "listMeta.GetResourceVersion()"}}, informer, "TestReadGoesOn", "FAIL",
