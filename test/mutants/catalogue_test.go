@@ -240,7 +240,7 @@ var unitMutants = map[string]mutant{
 		[]edit{{byName, "k.directory.found(k.directory.digest(key), r.number)", "_ = key"}}, informer, "TestOwnersAtRandom", "wrong",
 	},
 	"undecodable child admits its owner": {
-		[]edit{{"internal/shardcache/undecodable.go", "p.OwnerReferences = item.GetOwnerReferences()", ""}}, informer, "TestUndecodableChild", "Undecodable (-want",
+		[]edit{{"internal/shardcache/undecodable.go", "p.OwnerReferences = obj.GetOwnerReferences()", ""}}, informer, "TestUndecodableChild", "Undecodable (-want",
 	},
 	"failed lookup taken for not found": {
 		[]edit{{"internal/shardcache/remote.go", "errors.New(err.Error())", "errors.Join(err)"}}, informer, "TestFailedLookup", "want failed",
