@@ -95,3 +95,16 @@ func (*admitAll) Path() string { return "/admit" }
 func (*admitAll) Admit(context.Context, *admissionv1.AdmissionRequest) *admissionv1.AdmissionResponse {
 	return &admissionv1.AdmissionResponse{Allowed: true}
 }
+
+// chosenHabits are those that the flag --habit names.
+var chosenHabits []func(context.Context)
+
+// afterHabits runs them where a constructor does, but outside bucket.Controllers.
+func afterHabits(ctor injection.ControllerConstructor) injection.ControllerConstructor {
+	return func(ctx context.Context, w configmap.Watcher) *controller.Impl {
+		for _, habit := range chosenHabits {
+			habit(ctx)
+		}
+		return ctor(ctx, w)
+	}
+}

@@ -19,14 +19,13 @@ import (
 	"k8s.io/client-go/tools/cache"
 	kubefactory "knative.dev/pkg/client/injection/kube/informers/factory"
 	"knative.dev/pkg/controller"
-	"knative.dev/pkg/injection"
 
 	"github.com/knshard/knshard/injection/sharding"
 	"github.com/knshard/knshard/reconciler/bucket"
 	widgetinformer "github.com/knshard/knshard/test/sample/client/injection/informers/sample/v1/widget"
 )
 
-// habits are unusual things that a program may do with its informers. Each runs after injection, and before the constructors.
+// habits are unusual things that a program may do with its informers.
 var habits = map[string]func(context.Context){
 	"blocked-hook": func(ctx context.Context) {
 		sharding.OnEviction(widgetinformer.Get(ctx).Informer(), func(types.NamespacedName) { <-ctx.Done() })
@@ -78,10 +77,7 @@ func init() {
 		if !known {
 			return errors.New("no such habit")
 		}
-		injection.Default.RegisterFilteredInformers(func(ctx context.Context) (context.Context, []controller.Informer) {
-			habit(ctx)
-			return ctx, nil
-		})
+		chosenHabits = append(chosenHabits, habit)
 		return nil
 	})
 }

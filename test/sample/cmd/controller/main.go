@@ -78,6 +78,9 @@ func main() {
 	if *wrap || *leases && !isSet("wrap") {
 		ctors = bucket.Controllers(ctors...)
 	}
+	if len(chosenHabits) > 0 {
+		ctors[0] = afterHabits(ctors[0])
+	}
 	sharedmain.MainWithConfig(ctx, *component, cfg, append(ctors, strays(opts)...)...)
 }
 
