@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"io/fs"
 	"math"
+	"os"
+	"path/filepath"
 	"runtime"
 	"runtime/debug"
 	"strconv"
@@ -49,7 +51,7 @@ func TestCgroupLimit(t *testing.T) {
 }
 
 func TestLimitFollowsTheContainer(t *testing.T) {
-	const gb, none = 1_000_000_000, math.MaxInt64
+	const gb, none, limitFile = 1_000_000_000, math.MaxInt64, "sys/fs/cgroup/memory.max"
 	type step struct{ container, want, soft int64 }
 	for name, tc := range map[string]struct {
 		goLimit, given int64
@@ -64,13 +66,17 @@ func TestLimitFollowsTheContainer(t *testing.T) {
 			defer debug.SetMemoryLimit(debug.SetMemoryLimit(tc.goLimit))
 			defer func(root fs.FS) { Root = root }(Root)
 			synctest.Test(t, func(t *testing.T) {
-				files := fstest.MapFS{"proc/self/cgroup": {Data: []byte("0::/\n")}}
-				Root = files
+				dir := t.TempDir()
+				if err := os.CopyFS(dir, fstest.MapFS{"proc/self/cgroup": {Data: []byte("0::/\n")}, limitFile: {Data: []byte("max")}}); err != nil {
+					t.Fatal(err)
+				}
+				Root = os.DirFS(dir)
 				l := Follow(t.Context(), tc.given)
 				for _, s := range tc.steps {
 					synctest.Wait()
-					files["sys/fs/cgroup/memory.max"] = &fstest.MapFile{Data: []byte(strconv.FormatInt(cmp.Or(s.container, none), 10))}
-					synctest.Wait()
+					if err := os.WriteFile(filepath.Join(dir, limitFile), []byte(strconv.FormatInt(cmp.Or(s.container, none), 10)), 0o600); err != nil {
+						t.Fatal(err)
+					}
 					time.Sleep(time.Second)
 					synctest.Wait()
 					if got := (step{s.container, l.Bytes(), debug.SetMemoryLimit(-1)}); got != s {
