@@ -74,6 +74,9 @@ func secret(name, value string) *corev1.Secret {
 func (w *world) create(name, value string) {
 	_, err := w.secrets.Create(w.t.Context(), secret(name, value), metav1.CreateOptions{})
 	w.must(err)
+	// This waits for the server's cache, from which a stock informer's first list comes unless it is streamed.
+	_, err = w.secrets.List(w.t.Context(), metav1.ListOptions{})
+	w.must(err)
 }
 
 // updateA changes the Secret named a.
