@@ -130,11 +130,13 @@ func TestReadThatOutlastsTheServersHistoryCatchesUp(t *testing.T) {
 			func() {
 				defer func() { close(read); <-written }()
 				c.WaitResumed(keys, time.Time{}, r)
+				// From here on it is the watch that must bring the changes.
+				proxy.Switch(func(w http.ResponseWriter, req *http.Request) bool {
+					return rig.IsList(req, "widgets") && req.URL.Query().Get("limit") != "1" && rig.Refuse(w, errNotToday)
+				})
+				rig.Sleep(t, time.Second)
 			}()
 			c.WaitExact(r)
-			if strings.Contains(r.Log(), "cannot read") || strings.Contains(r.Log(), "Failed to watch") {
-				t.Error("the read was begun again")
-			}
 		})
 	}
 }

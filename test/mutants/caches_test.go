@@ -18,7 +18,7 @@ var (
 // cacheMutants are about long reads, informers that come and go, and the memory limit.
 var cacheMutants = map[string]mutant{
 	"no watch beside a long read":  {noEarlyWatch, informer, "TestWatchFollowsALongRead", "no such request"},
-	"a real read outlasts history": {noEarlyWatch, endToEnd, "TestReadThatOutlasts/a_gain$", "FAIL"},
+	"a real read outlasts history": {noEarlyWatch, endToEnd, "TestReadThatOutlasts/a_gain$", "timed out"},
 	"half-read range taken for read": {
 		[]edit{{position, "NewSet(known...).Minus(p.partial)", "NewSet(known...)"}}, informer, "TestHalfReadRangeIsReadAgain", "3 lists, want 4",
 	},
