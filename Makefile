@@ -39,7 +39,7 @@ test-on-servers:
 test-without-servers:
 	@echo "==> Unit tests, and then simulations, the generator, an adopter's module and mutants"
 	@nice $(GO_TEST) pkgname --format-hide-empty-pkg -- -race -short -p 1 -timeout 30m ./...
-	@nice $(GO_TEST) pkgname -- -timeout 30m ./internal/engine ./internal/balance
+	@nice $(GO_TEST) pkgname -- -timeout 30m ./internal/replica/engine ./internal/pure/balance
 	@cd test && nice $(GO_TEST) pkgname --format-hide-empty-pkg -- -race -p 1 -timeout 60m $$(go list ./... | grep -vE '/test/(e2e|tekton|eventing)$$')
 
 test-on-call: controlplane ## Cause each fault of docs/failures.md, and hold status, metrics and alerts to the journals
@@ -102,14 +102,14 @@ mutants: controlplane ## Break the code in many ways, and see the safety tests f
 	cd test && go test -v -timeout 60m ./mutants -all
 
 fuzz: ## Fuzz the selector parser and the table decoder
-	go test ./internal/hashrange -run '^$$' -fuzz FuzzParse -fuzztime 1m
-	go test ./internal/table -run '^$$' -fuzz FuzzDecode -fuzztime 1m
+	go test ./internal/pure/hashrange -run '^$$' -fuzz FuzzParse -fuzztime 1m
+	go test ./internal/pure/table -run '^$$' -fuzz FuzzDecode -fuzztime 1m
 	cd test && go test ./e2e -run '^$$' -fuzz FuzzParserAgreesWithUpstream -fuzztime 1m
 
 soak: soak-simulation soak-processes ## Run the next two; with -j2, side by side
 
 soak-simulation: ## Simulate faults with 100,000 seeds
-	GOGC=800 nice go test -timeout 2h ./internal/engine -run TestRandomFaults -seeds 100000
+	GOGC=800 nice go test -timeout 2h ./internal/replica/engine -run TestRandomFaults -seeds 100000
 
 soak-processes: controlplane ## Inject faults into real processes for 20 minutes
 	cd test && go test -v -timeout 1h ./e2e -run TestSoak -soak 20m

@@ -22,7 +22,7 @@ import (
 	"knative.dev/pkg/injection"
 
 	"github.com/knshard/knshard/internal/adapter"
-	"github.com/knshard/knshard/internal/shardcache"
+	"github.com/knshard/knshard/internal/cache/shardcache"
 )
 
 // Client is the part of a typed client that an informer needs. L is its list type.

@@ -9,7 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/knshard/knshard/internal/shardcache"
+	"github.com/knshard/knshard/internal/cache/shardcache"
 )
 
 func TestTweakGivesTheShardSelectorToShardedRequestsAlone(t *testing.T) {

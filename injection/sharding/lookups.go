@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/knshard/knshard/internal/adapter"
-	"github.com/knshard/knshard/internal/shardcache"
+	"github.com/knshard/knshard/internal/cache/shardcache"
 )
 
 // IsNotHeld reports whether err comes from a lister's Get of something that this

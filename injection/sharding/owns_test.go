@@ -13,8 +13,8 @@ import (
 
 	"github.com/knshard/knshard/injection/sharding"
 	"github.com/knshard/knshard/internal/adapter"
-	"github.com/knshard/knshard/internal/coordinator"
-	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/protocol/coordinator"
+	"github.com/knshard/knshard/internal/pure/hashrange"
 	"github.com/knshard/knshard/reconciler/bucket"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"knative.dev/pkg/system"
 
-	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/pure/hashrange"
 )
 
 // Key is a shard key: the field of an object that is hashed.

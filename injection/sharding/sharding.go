@@ -14,8 +14,8 @@ import (
 
 	"github.com/knshard/knshard/internal/adapter"
 	"github.com/knshard/knshard/internal/adapter/ducks"
-	"github.com/knshard/knshard/internal/hashrange"
-	"github.com/knshard/knshard/internal/shardcache"
+	"github.com/knshard/knshard/internal/cache/shardcache"
+	"github.com/knshard/knshard/internal/pure/hashrange"
 )
 
 // WithShardSelector turns fixed mode on: this replica caches and reconciles

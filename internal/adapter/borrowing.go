@@ -9,8 +9,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/knshard/knshard/internal/hashrange"
-	"github.com/knshard/knshard/internal/readers"
+	"github.com/knshard/knshard/internal/cache/readers"
+	"github.com/knshard/knshard/internal/pure/hashrange"
 )
 
 // This file is about reads outside the replica's share.
@@ -21,7 +21,7 @@ func (p *Process) borrows(resource string, scope readers.Scope, outside bool) {
 		p.beStrict(resource, scope.String())
 	}
 	if scope.All && p.firstTime("whole "+resource) {
-		p.Log().Infow("A read across namespaces has made a type whole on this replica. If the share would do, name the type in sharding.WithShareLists",
+		p.Log().Info("A read across namespaces has made a type whole on this replica. If the share would do, name the type in sharding.WithShareLists",
 			"resource", resource, "reader", readers.Caller().String())
 	}
 }
@@ -32,7 +32,7 @@ const unwrappedRemedy = "wrap every controller in bucket.Controllers, and add ev
 func (p *Process) unanswered(resource, lookup string) (remedy string) {
 	p.beStrict(resource, lookup)
 	if p.firstTime("unanswered " + resource) {
-		p.Log().Errorw("A lister was read outside this replica's share, where a Get fails and a List is empty unless every key is checked: "+unwrappedRemedy+
+		p.Log().Error("A lister was read outside this replica's share, where a Get fails and a List is empty unless every key is checked: "+unwrappedRemedy+
 			". Further reads of this resource are only counted", "resource", resource, "lookup", lookup, "reader", readers.Caller().String())
 	}
 	return unwrappedRemedy

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"knative.dev/pkg/apis"
 
-	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/pure/hashrange"
 )
 
 const ownFactory = "the program has a factory of its own under knative's key, or passes its own function to InformerFor"
@@ -39,22 +39,22 @@ func (p *Process) check() error {
 	}
 
 	if fixed {
-		p.Log().Infow("Holding fixed ranges", "selector", p.Mode.Selector().String(), "resources", sets.List(resources))
+		p.Log().Info("Holding fixed ranges", "selector", p.Mode.Selector().String(), "resources", sets.List(resources))
 	}
-	p.Log().Infow("Sharding informers", "key", p.Mode.Key, "sharded", sets.List(resources.Clone().Insert(covered.ducks...)),
+	p.Log().Info("Sharding informers", "key", p.Mode.Key, "sharded", sets.List(resources.Clone().Insert(covered.ducks...)),
 		"whole", sets.List(sets.New(slices.Concat(covered.exempt, whole, covered.otherwiseWhole())...)))
 	if fixed {
 		p.settleFixed()
 	}
 	p.checkNamed(covered)
 	if len(own) > 0 {
-		p.Log().Warnw("Some informers are cached whole, because "+ownFactory+". Such a factory is sharded only if its options are no more than a transform and resync periods", "informers", whole)
+		p.Log().Warn("Some informers are cached whole, because "+ownFactory+". Such a factory is sharded only if its options are no more than a transform and resync periods", "informers", whole)
 	} else if len(whole) > 0 {
-		p.Log().Warnw("Some informers have no sharded factory and are cached whole: import one for them (see injection-gen-shard). "+
+		p.Log().Warn("Some informers have no sharded factory and are cached whole: import one for them (see injection-gen-shard). "+
 			"In fixed mode, their events reach every shard's reconcilers unless those are wrapped in bucket.Controllers", "informers", whole)
 	}
 	if fixed && p.Mode.Key == hashrange.UID && resources.Len() > 1 {
-		p.Log().Warnw("The UID selector covers more than one type. Parents and children fall in different shards, "+
+		p.Log().Warn("The UID selector covers more than one type. Parents and children fall in different shards, "+
 			"and a child's event can make a reconciler call ObserveDeletion for a live parent. Shard by namespace, "+
 			"use lease mode with bucket.ByOwner, or keep the children whole with sharding.WithFullCache and wrap the controllers in bucket.Controllers and bucket.For",
 			"resources", sets.List(resources))
@@ -69,7 +69,7 @@ func (p *Process) checkNamed(covered coverage) {
 		sharded = append(sharded, i.Source.Object)
 	}
 	if idle := p.Mode.Named.without(sharded); len(idle) > 0 {
-		p.Log().Warnw("Some types were named for sharding, and have no sharded informer: check their API versions, and import the sharded factories of their clientsets", "types", idle)
+		p.Log().Warn("Some types were named for sharding, and have no sharded informer: check their API versions, and import the sharded factories of their clientsets", "types", idle)
 	}
 	for option, named := range map[string]Types{"sharding.WithReadThrough": p.readThrough, "sharding.WithShareLists": p.shareLists} {
 		named = maps.Clone(named)
@@ -78,7 +78,7 @@ func (p *Process) checkNamed(covered coverage) {
 			return len(covered.ducks) > 0 && t.Implements(reflect.TypeFor[apis.Listable]())
 		})
 		if idle := named.without(sharded); len(idle) > 0 {
-			p.Log().Warnw(option+" names types that have no sharded informer, so it does nothing for them", "types", idle)
+			p.Log().Warn(option+" names types that have no sharded informer, so it does nothing for them", "types", idle)
 		}
 	}
 	switch {

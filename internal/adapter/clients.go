@@ -15,7 +15,7 @@ import (
 	"knative.dev/pkg/injection"
 	"knative.dev/pkg/injection/clients/dynamicclient"
 
-	"github.com/knshard/knshard/internal/readers"
+	"github.com/knshard/knshard/internal/cache/readers"
 )
 
 // This file lets a replica hear of changes to what a reconcile has read or written with a client.

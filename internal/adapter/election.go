@@ -17,7 +17,7 @@ import (
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	kubeclient "knative.dev/pkg/client/injection/kube/client"
 
-	"github.com/knshard/knshard/internal/table"
+	"github.com/knshard/knshard/internal/pure/table"
 )
 
 // DrainLimit is how long a reconcile may go on after its key has begun to move.

@@ -18,7 +18,7 @@ func Must(ctx context.Context, err error) {
 
 // Must is the function of that name, with the Process's logger.
 func (p *Process) Must(err error) {
-	must(p.Log(), err)
+	must(p.zap.Load(), err)
 }
 
 func must(log *zap.SugaredLogger, err error) {

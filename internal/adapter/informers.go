@@ -20,15 +20,15 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"knative.dev/pkg/system"
 
-	"github.com/knshard/knshard/internal/balance"
-	"github.com/knshard/knshard/internal/census"
-	"github.com/knshard/knshard/internal/filtering"
-	"github.com/knshard/knshard/internal/hashrange"
-	"github.com/knshard/knshard/internal/metrics"
-	"github.com/knshard/knshard/internal/ownership"
-	"github.com/knshard/knshard/internal/readers"
-	"github.com/knshard/knshard/internal/shardcache"
-	"github.com/knshard/knshard/internal/table"
+	"github.com/knshard/knshard/internal/cache/census"
+	"github.com/knshard/knshard/internal/cache/readers"
+	"github.com/knshard/knshard/internal/cache/shardcache"
+	"github.com/knshard/knshard/internal/pure/balance"
+	"github.com/knshard/knshard/internal/pure/filtering"
+	"github.com/knshard/knshard/internal/pure/hashrange"
+	"github.com/knshard/knshard/internal/pure/ownership"
+	"github.com/knshard/knshard/internal/pure/table"
+	"github.com/knshard/knshard/internal/replica/metrics"
 )
 
 // Client is a typed client for one resource, in one namespace or in all.
@@ -160,7 +160,7 @@ func (p *Process) forget(stopped *shardcache.Informer) {
 	if p.life.Err() != nil {
 		return
 	}
-	p.Log().Infow("A sharded informer was stopped, and no key waits for it any more", "resource", stopped.Status().Name)
+	p.Log().Info("A sharded informer was stopped, and no key waits for it any more", "resource", stopped.Status().Name)
 	p.Engine.RemoveCache(stopped)
 	p.mu.Lock()
 	defer p.mu.Unlock()

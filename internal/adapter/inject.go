@@ -8,7 +8,6 @@ import (
 	"os"
 	"sync/atomic"
 
-	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
@@ -19,9 +18,9 @@ import (
 	"knative.dev/pkg/injection"
 	"knative.dev/pkg/system"
 
-	"github.com/knshard/knshard/internal/exclusion"
-	"github.com/knshard/knshard/internal/metrics"
-	"github.com/knshard/knshard/internal/probe"
+	"github.com/knshard/knshard/internal/cache/exclusion"
+	"github.com/knshard/knshard/internal/cache/probe"
+	"github.com/knshard/knshard/internal/replica/metrics"
 )
 
 func init() {
@@ -105,7 +104,7 @@ func prepareProcess(injected context.Context, p *Process) (func(context.Context)
 	return func(ctx context.Context) {
 		unregister, err := metrics.ObserveCaches(p.snapshot)
 		if err != nil {
-			p.Log().Errorw("Cannot report metrics", zap.Error(err))
+			p.Log().Error("Cannot report metrics", "error", err)
 		}
 		defer unregister()
 		p.startLearning()

@@ -14,8 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/knshard/knshard/internal/hashrange"
-	"github.com/knshard/knshard/internal/memory"
+	"github.com/knshard/knshard/internal/cache/memory"
+	"github.com/knshard/knshard/internal/pure/hashrange"
 )
 
 // Mode is what a decorator asked for.

@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
 
-	"github.com/knshard/knshard/internal/hashrange"
-	"github.com/knshard/knshard/internal/ownership"
+	"github.com/knshard/knshard/internal/pure/hashrange"
+	"github.com/knshard/knshard/internal/pure/ownership"
 )
 
 // Shards reports whether informers for obj's type are sharded.
@@ -100,7 +100,7 @@ func (p *Process) place(kind ownership.Kind, obj metav1.Object) hashrange.Place 
 func (p *Process) warnOfOwner(resource string, obj metav1.Object) {
 	owner, _, _ := ownership.Controller(obj)
 	if kind, _ := p.Kinds().Find(owner); kind.Divided && p.firstTime("owner of "+resource) {
-		p.Log().Errorw("A sharded object is controlled by another, and the UID key sends them to different replicas. "+
+		p.Log().Error("A sharded object is controlled by another, and the UID key sends them to different replicas. "+
 			"The owner's reconciler will miss it in a List, and a Get of it makes the replica receive every event of its type. Use bucket.ByOwner, which keeps children with their owners",
 			"resource", resource, "namespace", obj.GetNamespace(), "name", obj.GetName(), "owner", owner.String())
 	}

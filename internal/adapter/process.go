@@ -5,6 +5,7 @@ package adapter
 
 import (
 	"context"
+	"log/slog"
 	"reflect"
 	"sync"
 	"sync/atomic"
@@ -14,12 +15,15 @@ import (
 	"k8s.io/utils/clock"
 	"knative.dev/pkg/logging"
 
-	"github.com/knshard/knshard/internal/engine"
-	"github.com/knshard/knshard/internal/exclusion"
-	"github.com/knshard/knshard/internal/ownership"
-	"github.com/knshard/knshard/internal/paging"
-	"github.com/knshard/knshard/internal/probe"
-	"github.com/knshard/knshard/internal/readers"
+	"github.com/go-logr/logr"
+	"github.com/go-logr/zapr"
+
+	"github.com/knshard/knshard/internal/cache/exclusion"
+	"github.com/knshard/knshard/internal/cache/paging"
+	"github.com/knshard/knshard/internal/cache/probe"
+	"github.com/knshard/knshard/internal/cache/readers"
+	"github.com/knshard/knshard/internal/pure/ownership"
+	"github.com/knshard/knshard/internal/replica/engine"
 )
 
 // Process is the sharded part of one injected context: an engine, and the informers that feed it.
@@ -39,7 +43,8 @@ type Process struct {
 	probe      *probe.Probe
 	namespaces *exclusion.Watcher
 	names      exclusion.Names
-	log        atomic.Pointer[zap.SugaredLogger]
+	log        atomic.Pointer[slog.Logger]
+	zap        atomic.Pointer[zap.SugaredLogger]
 	learning   sync.Once
 	// kinds is written under mu, and read without it.
 	kinds atomic.Pointer[ownership.Kinds]
@@ -88,13 +93,14 @@ func GetProcess(ctx context.Context) *Process {
 }
 
 // Log returns the logger.
-func (p *Process) Log() *zap.SugaredLogger {
+func (p *Process) Log() *slog.Logger {
 	return p.log.Load()
 }
 
 // UseLogger switches to ctx's logger. sharedmain makes its own only after injection.
 func (p *Process) UseLogger(ctx context.Context) {
-	p.log.Store(logging.FromContext(ctx).Named("shard"))
+	p.zap.Store(logging.FromContext(ctx).Named("shard"))
+	p.log.Store(slog.New(logr.ToSlogHandler(zapr.NewLogger(p.zap.Load().Desugar()))))
 }
 
 // OwnConfig returns a config whose client has a rate limit of its own. Keys wait

@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/knshard/knshard/internal/readers"
+	"github.com/knshard/knshard/internal/cache/readers"
 )
 
 // wrapping is what is known of whether every key is checked. Only then may a
@@ -79,7 +79,7 @@ func (p *Process) settleFixed() {
 			hear()
 		}
 	case wrapped:
-		p.Log().Warnw("Event handlers were added outside a wrapped constructor, and might reconcile other shards' keys. So reads outside the share get no answer: "+unwrappedRemedy,
+		p.Log().Warn("Event handlers were added outside a wrapped constructor, and might reconcile other shards' keys. So reads outside the share get no answer: "+unwrappedRemedy,
 			"resources", strays)
 	}
 }

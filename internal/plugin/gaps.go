@@ -15,9 +15,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"github.com/knshard/knshard/internal/gaps"
-	"github.com/knshard/knshard/internal/hashrange"
-	"github.com/knshard/knshard/internal/table"
+	"github.com/knshard/knshard/internal/pure/gaps"
+	"github.com/knshard/knshard/internal/pure/hashrange"
+	"github.com/knshard/knshard/internal/pure/table"
 )
 
 // This file puts gaps into words: whose keys wait, why, and until when.

@@ -19,7 +19,7 @@ import (
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/knshard/knshard/internal/table"
+	"github.com/knshard/knshard/internal/pure/table"
 )
 
 // This file finds components, and reads their Leases.

@@ -18,10 +18,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/cli-runtime/pkg/printers"
 
-	"github.com/knshard/knshard/internal/balance"
-	"github.com/knshard/knshard/internal/census"
-	"github.com/knshard/knshard/internal/hashrange"
-	"github.com/knshard/knshard/internal/table"
+	"github.com/knshard/knshard/internal/cache/census"
+	"github.com/knshard/knshard/internal/pure/balance"
+	"github.com/knshard/knshard/internal/pure/hashrange"
+	"github.com/knshard/knshard/internal/pure/table"
 )
 
 const maxReplicas = 1000

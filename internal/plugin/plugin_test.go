@@ -11,9 +11,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/knshard/knshard/internal/balance"
-	"github.com/knshard/knshard/internal/hashrange"
-	"github.com/knshard/knshard/internal/table"
+	"github.com/knshard/knshard/internal/pure/balance"
+	"github.com/knshard/knshard/internal/pure/hashrange"
+	"github.com/knshard/knshard/internal/pure/table"
 )
 
 func render(t *testing.T, r result, output format) string {

@@ -11,7 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"github.com/knshard/knshard/internal/gaps"
+	"github.com/knshard/knshard/internal/pure/gaps"
 )
 
 // This file decides what needs a person, which is what "status --check" fails for.

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/metadata"
 
-	"github.com/knshard/knshard/internal/census"
+	"github.com/knshard/knshard/internal/cache/census"
 )
 
 // resource is a type of object on the server.

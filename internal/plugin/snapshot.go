@@ -14,12 +14,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/knshard/knshard/internal/balance"
-	"github.com/knshard/knshard/internal/filtering"
-	"github.com/knshard/knshard/internal/gaps"
-	"github.com/knshard/knshard/internal/hashrange"
-	"github.com/knshard/knshard/internal/ownership"
-	"github.com/knshard/knshard/internal/table"
+	"github.com/knshard/knshard/internal/pure/balance"
+	"github.com/knshard/knshard/internal/pure/filtering"
+	"github.com/knshard/knshard/internal/pure/gaps"
+	"github.com/knshard/knshard/internal/pure/hashrange"
+	"github.com/knshard/knshard/internal/pure/ownership"
+	"github.com/knshard/knshard/internal/pure/table"
 )
 
 // The states of a replica. docs/operating.md explains them.

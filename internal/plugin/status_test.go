@@ -16,10 +16,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/knshard/knshard/internal/filtering"
-	"github.com/knshard/knshard/internal/gaps"
-	"github.com/knshard/knshard/internal/hashrange"
-	"github.com/knshard/knshard/internal/table"
+	"github.com/knshard/knshard/internal/pure/filtering"
+	"github.com/knshard/knshard/internal/pure/gaps"
+	"github.com/knshard/knshard/internal/pure/hashrange"
+	"github.com/knshard/knshard/internal/pure/table"
 )
 
 var now = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)

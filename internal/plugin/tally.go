@@ -7,9 +7,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/knshard/knshard/internal/balance"
-	"github.com/knshard/knshard/internal/hashrange"
-	"github.com/knshard/knshard/internal/ownership"
+	"github.com/knshard/knshard/internal/pure/balance"
+	"github.com/knshard/knshard/internal/pure/hashrange"
+	"github.com/knshard/knshard/internal/pure/ownership"
 )
 
 // tally counts objects for a plan. It cannot know which kinds a controller

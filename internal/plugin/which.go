@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/knshard/knshard/internal/gaps"
+	"github.com/knshard/knshard/internal/pure/gaps"
 )
 
 // owner is the answer of "which".

@@ -15,8 +15,8 @@ import (
 
 	"github.com/knshard/knshard/internal/adapter"
 	"github.com/knshard/knshard/internal/adapter/controllers"
-	"github.com/knshard/knshard/internal/hashrange"
-	"github.com/knshard/knshard/internal/memory"
+	"github.com/knshard/knshard/internal/cache/memory"
+	"github.com/knshard/knshard/internal/pure/hashrange"
 )
 
 // Option changes what WithLeases does.

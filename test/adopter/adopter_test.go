@@ -106,7 +106,7 @@ func TestOtherClientGoReleases(t *testing.T) {
 			if got := m.run("go", "list", "-m", "-f", "{{.Version}}", "k8s.io/client-go"); got != release.version {
 				t.Fatalf("built against client-go %s", got)
 			}
-			t.Log(m.run("go", "test", "./reconciler", library+"/internal/shardcache", library+"/injection/..."))
+			t.Log(m.run("go", "test", "./reconciler", library+"/internal/cache/shardcache", library+"/injection/..."))
 		})
 	}
 }

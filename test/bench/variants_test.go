@@ -17,8 +17,8 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/knshard/knshard/internal/balance"
-	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/pure/balance"
+	"github.com/knshard/knshard/internal/pure/hashrange"
 	"github.com/knshard/knshard/test/internal/rig"
 	"github.com/knshard/knshard/test/sample/stats"
 )

@@ -15,8 +15,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/knshard/knshard/injection/sharding"
-	"github.com/knshard/knshard/internal/filtering"
-	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/pure/filtering"
+	"github.com/knshard/knshard/internal/pure/hashrange"
 	"github.com/knshard/knshard/test/internal/rig"
 	samplev1 "github.com/knshard/knshard/test/sample/apis/sample/v1"
 )

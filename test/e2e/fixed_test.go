@@ -13,7 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/knshard/knshard/injection/sharding"
-	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/pure/hashrange"
 	"github.com/knshard/knshard/test/internal/rig"
 	samplev1 "github.com/knshard/knshard/test/sample/apis/sample/v1"
 	"github.com/knshard/knshard/test/sample/journal"

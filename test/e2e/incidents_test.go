@@ -18,8 +18,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/knshard/knshard/internal/gaps"
-	"github.com/knshard/knshard/internal/table"
+	"github.com/knshard/knshard/internal/pure/gaps"
+	"github.com/knshard/knshard/internal/pure/table"
 	"github.com/knshard/knshard/test/internal/rig"
 	samplev1 "github.com/knshard/knshard/test/sample/apis/sample/v1"
 )

@@ -6,6 +6,7 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 	"net/http"
 	"strconv"
@@ -15,7 +16,6 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,11 +26,11 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/knshard/knshard/internal/exclusion"
-	"github.com/knshard/knshard/internal/hashrange"
-	"github.com/knshard/knshard/internal/ownership"
-	"github.com/knshard/knshard/internal/probe"
-	"github.com/knshard/knshard/internal/shardcache"
+	"github.com/knshard/knshard/internal/cache/exclusion"
+	"github.com/knshard/knshard/internal/cache/probe"
+	"github.com/knshard/knshard/internal/cache/shardcache"
+	"github.com/knshard/knshard/internal/pure/hashrange"
+	"github.com/knshard/knshard/internal/pure/ownership"
 	"github.com/knshard/knshard/test/internal/rig"
 )
 
@@ -105,9 +105,9 @@ func churnRanges(t *testing.T, c *rig.Cluster, namespaces []string, key hashrang
 	proxy.Set(rule)
 	client := kubernetes.NewForConfigOrDie(proxy.Config).CoreV1()
 	support := probe.New(c.Leases())
-	go support.Run(ctx, zap.NewNop().Sugar())
+	go support.Run(ctx, slog.New(slog.DiscardHandler))
 	cfg := shardcache.Config{
-		Name: "configmaps", Key: key, Support: support, Log: zap.NewNop().Sugar,
+		Name: "configmaps", Key: key, Support: support, Log: func() *slog.Logger { return slog.New(slog.DiscardHandler) },
 		List: func(ctx context.Context, r shardcache.Request) (runtime.Object, error) {
 			r.Options.ShardSelector = r.ShardSelector
 			return client.ConfigMaps(r.Namespace).List(ctx, r.Options)
@@ -127,7 +127,7 @@ func churnRanges(t *testing.T, c *rig.Cluster, namespaces []string, key hashrang
 		cfg.Names = &exclusion.Names{}
 		watcher := exclusion.NewWatcher(cfg.Names, metadata.NewForConfigOrDie(c.Config).Resource(corev1.SchemeGroupVersion.WithResource("namespaces")))
 		cfg.WantNames = watcher.Want
-		go watcher.Run(ctx, zap.NewNop().Sugar())
+		go watcher.Run(ctx, slog.New(slog.DiscardHandler))
 	}
 	informer := shardcache.New(cfg)
 	h := &history{t: t, version: map[types.UID]int{}, deleted: map[types.UID]bool{}}

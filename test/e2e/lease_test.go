@@ -15,7 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/knshard/knshard/internal/table"
+	"github.com/knshard/knshard/internal/pure/table"
 	"github.com/knshard/knshard/test/internal/rig"
 	samplev1 "github.com/knshard/knshard/test/sample/apis/sample/v1"
 	"github.com/knshard/knshard/test/sample/journal"

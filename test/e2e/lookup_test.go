@@ -18,7 +18,7 @@ import (
 	configmapinformer "knative.dev/pkg/client/injection/kube/informers/core/v1/configmap/filtered"
 
 	"github.com/knshard/knshard/injection/sharding"
-	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/pure/hashrange"
 	"github.com/knshard/knshard/reconciler/bucket"
 	"github.com/knshard/knshard/test/internal/rig"
 	samplev1 "github.com/knshard/knshard/test/sample/apis/sample/v1"

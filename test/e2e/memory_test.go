@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/knshard/knshard/internal/table"
+	"github.com/knshard/knshard/internal/pure/table"
 	"github.com/knshard/knshard/test/internal/rig"
 )
 

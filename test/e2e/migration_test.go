@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/knshard/knshard/internal/table"
+	"github.com/knshard/knshard/internal/pure/table"
 	"github.com/knshard/knshard/test/internal/rig"
 )
 

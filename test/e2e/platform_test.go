@@ -14,8 +14,8 @@ import (
 	upstream "k8s.io/apiserver/pkg/sharding"
 
 	"github.com/knshard/knshard/injection/sharding"
-	"github.com/knshard/knshard/internal/coordinator/leasetest"
-	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/protocol/leasetest"
+	"github.com/knshard/knshard/internal/pure/hashrange"
 	"github.com/knshard/knshard/test/internal/rig"
 	fleetv1alpha1 "github.com/knshard/knshard/test/sample/apis/fleet/v1alpha1"
 	samplev1 "github.com/knshard/knshard/test/sample/apis/sample/v1"

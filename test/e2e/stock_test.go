@@ -25,7 +25,7 @@ import (
 
 	"github.com/knshard/knshard/injection/sharding"
 	"github.com/knshard/knshard/internal/adapter"
-	"github.com/knshard/knshard/internal/informertest"
+	"github.com/knshard/knshard/internal/cache/informertest"
 	"github.com/knshard/knshard/test/internal/rig"
 	"github.com/knshard/knshard/test/sample/widget"
 )

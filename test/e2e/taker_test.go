@@ -14,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"github.com/knshard/knshard/internal/table"
+	"github.com/knshard/knshard/internal/pure/table"
 	"github.com/knshard/knshard/test/internal/rig"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/knshard/knshard/internal/gaps"
+	"github.com/knshard/knshard/internal/pure/gaps"
 	"github.com/knshard/knshard/test/internal/rig"
 )
 

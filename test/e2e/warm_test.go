@@ -5,20 +5,20 @@ package e2e
 
 import (
 	"context"
+	"log/slog"
 	"net/http"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
-	"go.uber.org/zap"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"github.com/knshard/knshard/internal/hashrange"
-	"github.com/knshard/knshard/internal/shardcache"
+	"github.com/knshard/knshard/internal/cache/shardcache"
+	"github.com/knshard/knshard/internal/pure/hashrange"
 	"github.com/knshard/knshard/test/internal/rig"
 	samplev1 "github.com/knshard/knshard/test/sample/apis/sample/v1"
 	"github.com/knshard/knshard/test/sample/journal"
@@ -32,7 +32,7 @@ func TestWarmCacheCatchesUpWithNoSecondRead(t *testing.T) {
 		client := c.Sample.SampleV1()
 		var reads atomic.Int32
 		informer := shardcache.New(shardcache.Config{
-			Name: "widgets", Key: hashrange.Namespace, Log: zap.NewNop().Sugar,
+			Name: "widgets", Key: hashrange.Namespace, Log: func() *slog.Logger { return slog.New(slog.DiscardHandler) },
 			List: func(ctx context.Context, r shardcache.Request) (runtime.Object, error) {
 				if r.Options.Limit > 1 {
 					reads.Add(1)

@@ -21,7 +21,7 @@ import (
 	"knative.dev/pkg/tracker"
 
 	"github.com/knshard/knshard/injection/sharding"
-	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/pure/hashrange"
 	"github.com/knshard/knshard/reconciler/bucket"
 	"github.com/knshard/knshard/test/internal/rig"
 	fleetv1alpha1 "github.com/knshard/knshard/test/sample/apis/fleet/v1alpha1"

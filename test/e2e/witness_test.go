@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/knshard/knshard/internal/gaps"
+	"github.com/knshard/knshard/internal/pure/gaps"
 	"github.com/knshard/knshard/test/internal/rig"
 )
 

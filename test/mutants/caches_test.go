@@ -4,9 +4,9 @@
 package mutants
 
 const (
-	intake    = "internal/shardcache/intake.go"
-	presence  = "internal/shardcache/presence.go"
-	pager     = "internal/paging/paging.go"
+	intake    = "internal/cache/shardcache/intake.go"
+	presence  = "internal/cache/shardcache/presence.go"
+	pager     = "internal/cache/paging/paging.go"
 	agreement = "injection/informers/factory/fake"
 )
 
@@ -29,7 +29,7 @@ var cacheMutants = map[string]mutant{
 	"early watch after a restore": {
 		[]edit{{keeper, "len(k.ledger.keys(ahead)) == 0", "len(k.ledger.keys(ahead)) >= 0"}}, informer, "TestEventsAfterARestore", "the watch is from",
 	},
-	"synced behind a failing watch": {[]edit{{"internal/shardcache/watcher.go", "!= nil && !w.behind()\n}", "!= nil\n}"}}, informer, "TestFailuresAreReported", "Synced()"},
+	"synced behind a failing watch": {[]edit{{"internal/cache/shardcache/watcher.go", "!= nil && !w.behind()\n}", "!= nil\n}"}}, informer, "TestFailuresAreReported", "Synced()"},
 	"late informer syncs without a range": {
 		[]edit{{progress, "p.unread = p.unread.Union(p.doubted)\n", ""}}, informer, "TestLateInformer", "it has synced without",
 	},
@@ -41,7 +41,7 @@ var cacheMutants = map[string]mutant{
 		[]edit{{sink, "s.reject(ctx, deleted, obj, place, err)", ""}}, informer, "TestObjectThatTheTransform", "is not shown",
 	},
 	"barrier needs ordered informers": {
-		[]edit{{"internal/shardcache/outlet.go", "Enabled(features.InOrderInformers):", "Enabled(features.InOrderInformers) && false:"}},
+		[]edit{{"internal/cache/shardcache/outlet.go", "Enabled(features.InOrderInformers):", "Enabled(features.InOrderInformers) && false:"}},
 		agreement, "TestAgreesWithStock/InOrderInformers$/events", "timed out",
 	},
 	"silent stall is kept":    {silentStall, simulation, "TestBehaviour/SyncThatHangs", "still not"},

@@ -4,36 +4,36 @@
 package mutants
 
 const (
-	identity   = "internal/coordinator/identity.go"
-	membership = "internal/coordinator/membership.go"
-	takeover   = "internal/coordinator/takeover.go"
-	handover   = "internal/coordinator/handover.go"
-	warmUp     = "internal/coordinator/warmup.go"
-	room       = "internal/coordinator/room.go"
-	stall      = "internal/coordinator/stall.go"
-	restart    = "internal/coordinator/restart.go"
-	ordinals   = "internal/coordinator/ordinals.go"
-	status     = "internal/coordinator/status.go"
-	gaps       = "internal/gaps/gaps.go"
-	progress   = "internal/shardcache/progress.go"
-	proof      = "internal/shardcache/proof.go"
-	core       = "internal/engine/engine.go"
-	feed       = "internal/shardcache/feed.go"
-	follow     = "internal/shardcache/follow.go"
-	position   = "internal/shardcache/position.go"
-	source     = "internal/shardcache/source.go"
-	scope      = "internal/shardcache/scope.go"
-	blame      = "internal/shardcache/blame.go"
-	sink       = "internal/shardcache/sink.go"
-	keeper     = "internal/shardcache/keeper.go"
-	byName     = "internal/shardcache/byname.go"
-	lookups    = "internal/shardcache/lookups.go"
-	borrower   = "internal/shardcache/borrower.go"
+	identity   = "internal/protocol/coordinator/identity.go"
+	membership = "internal/protocol/coordinator/membership.go"
+	takeover   = "internal/protocol/coordinator/takeover.go"
+	handover   = "internal/protocol/coordinator/handover.go"
+	warmUp     = "internal/protocol/coordinator/warmup.go"
+	room       = "internal/protocol/coordinator/room.go"
+	stall      = "internal/protocol/coordinator/stall.go"
+	restart    = "internal/protocol/coordinator/restart.go"
+	ordinals   = "internal/protocol/coordinator/ordinals.go"
+	status     = "internal/protocol/coordinator/status.go"
+	gaps       = "internal/pure/gaps/gaps.go"
+	progress   = "internal/cache/shardcache/progress.go"
+	proof      = "internal/cache/shardcache/proof.go"
+	core       = "internal/replica/engine/engine.go"
+	feed       = "internal/cache/shardcache/feed.go"
+	follow     = "internal/cache/shardcache/follow.go"
+	position   = "internal/cache/shardcache/position.go"
+	source     = "internal/cache/shardcache/source.go"
+	scope      = "internal/cache/shardcache/scope.go"
+	blame      = "internal/cache/shardcache/blame.go"
+	sink       = "internal/cache/shardcache/sink.go"
+	keeper     = "internal/cache/shardcache/keeper.go"
+	byName     = "internal/cache/shardcache/byname.go"
+	lookups    = "internal/cache/shardcache/lookups.go"
+	borrower   = "internal/cache/shardcache/borrower.go"
 	observer   = "internal/adapter/controllers/observer.go"
 
 	// These are packages with tests.
-	simulation = "internal/engine"
-	informer   = "internal/shardcache"
+	simulation = "internal/replica/engine"
+	informer   = "internal/cache/shardcache"
 	endToEnd   = "test/e2e"
 )
 
@@ -81,7 +81,7 @@ var shortcuts = map[string][]edit{
 		{handover, "if a.Admit = a.Cache; o != nil", "a.Cache, a.Warm = a.Cache.Union(a.Warm), nil\nif a.Admit = a.Cache; o != nil"},
 	},
 	"GivingBeforeTheWarmUpEnds": {
-		{"internal/coordinator/drain.go", "return !o.warming", "return true"},
+		{"internal/protocol/coordinator/drain.go", "return !o.warming", "return true"},
 		{handover, "case o != nil && o.writtenOver", "case o != nil && !o.warming && o.writtenOver"},
 	},
 	"TakingAPodNameForThePod":      podByName,
@@ -89,11 +89,11 @@ var shortcuts = map[string][]edit{
 }
 
 var (
-	noDrain          = []edit{{"internal/coordinator/drain.go", "len(busy) > 0 {", "len(busy) < 0 {"}, {handover, "a.Cache = a.Cache.Minus(o.ranges)", ""}}
+	noDrain          = []edit{{"internal/protocol/coordinator/drain.go", "len(busy) > 0 {", "len(busy) < 0 {"}, {handover, "a.Cache = a.Cache.Minus(o.ranges)", ""}}
 	admitBeforeSync  = []edit{{core, "a.Admit.Intersect(health.Synced)", "a.Admit"}}
-	noWaitAfterStock = []edit{{"internal/coordinator/guard.go", "if g.existed && !drainedAndReleased(g.lease) {", "if false {"}}
-	evictionsHeard   = []edit{{"internal/shardcache/marker.go", "case m.tombstone != nil:", "case m.tombstone == nil && m.Name != barrierName:\nh.Handler.OnDelete(m)\ncase m.tombstone != nil:"}}
-	noDropMarks      = []edit{{"internal/shardcache/intake.go", "case !w.position.seen(cfg.Key.Hash(obj), version):", "default:"}, {keeper, "cached && older(version, e.version)", "cached && older(version, version) && e.bytes > 0"}}
+	noWaitAfterStock = []edit{{"internal/protocol/coordinator/guard.go", "if g.existed && !drainedAndReleased(g.lease) {", "if false {"}}
+	evictionsHeard   = []edit{{"internal/cache/shardcache/marker.go", "case m.tombstone != nil:", "case m.tombstone == nil && m.Name != barrierName:\nh.Handler.OnDelete(m)\ncase m.tombstone != nil:"}}
+	noDropMarks      = []edit{{"internal/cache/shardcache/intake.go", "case !w.position.seen(cfg.Key.Hash(obj), version):", "default:"}, {keeper, "cached && older(version, e.version)", "cached && older(version, version) && e.bytes > 0"}}
 	noExpiry         = []edit{{core, "> 0 && !c.Now().Before(a.until)", "< 0"}, {core, "lapsed := !now.Before(a.Until)\n", "lapsed := a.Until.IsZero()\n"}, {core, "if !next.IsZero() {", "if next.After(now) {"}}
 	staleAdmitted    = []edit{{core, "if lapsed || len(health.Stale) > 0 {", "if lapsed {"}}
 	exclusionKept    = []edit{
@@ -121,7 +121,7 @@ var unitMutants = map[string]mutant{
 	"lapsed guards are unsaid":      {[]edit{{status, "add(gaps.Guards, rows)", ""}}, simulation, "TestStatus/Guards", "still not"},
 	"no wait for ordinals":          {noWaitForOrdinals, simulation, "TestOrdinalElection/RollsInInAnyOrder", "two owners"},
 	"guards taken during the wait for ordinals": {
-		[]edit{{"internal/coordinator/guards.go", "drainedAndReleased(g.lease) })) {", "drainedAndReleased(g.lease) })) && false {"}},
+		[]edit{{"internal/protocol/coordinator/guards.go", "drainedAndReleased(g.lease) })) {", "drainedAndReleased(g.lease) })) && false {"}},
 		simulation, "TestOrdinalElection/RollsInInAnyOrder", "two owners",
 	},
 	"lower ordinals taken on trust": {
@@ -150,7 +150,7 @@ var unitMutants = map[string]mutant{
 		[]edit{{core, "case a != e.admission.Load():", "case false:"}}, simulation, "TestRenewalDuringACheck", "a key was refused",
 	},
 	"skipped keys forgotten": {
-		[]edit{{"internal/engine/subscription.go", "s.listener.Enqueue(k.key)", "_ = k"}}, simulation, "TestRandomFaults$", "not told",
+		[]edit{{"internal/replica/engine/subscription.go", "s.listener.Enqueue(k.key)", "_ = k"}}, simulation, "TestRandomFaults$", "not told",
 	},
 	"evicted before Demote has the keys": {
 		[]edit{{core, "e.assignment = a\n", "e.assignment = a\nfor _, c := range e.caches {\nc.Hold(a.Cache, a.Warm)\n}\n"}}, simulation, "TestRandomFaults$", "wrong demotion",
@@ -158,14 +158,14 @@ var unitMutants = map[string]mutant{
 	"stale cache admitted":        {staleAdmitted, simulation, "TestRandomFaults$", "stale cache"},
 	"undecodable object admitted": {undecodableOpen, simulation, "TestUnhealthyCache", "the listener heard"},
 	"timers run in an outage": {
-		[]edit{{"internal/coordinator/contact.go", "return c.Timing.period() * 3 / 2", "return time.Hour"}}, simulation, "TestBehaviour/Outage", "seed",
+		[]edit{{"internal/protocol/coordinator/contact.go", "return c.Timing.period() * 3 / 2", "return time.Hour"}}, simulation, "TestBehaviour/Outage", "seed",
 	},
 	"timers restart after an error": {
 		[]edit{{membership, "m.contact.noteRenewal()", "m.contact.noteRenewal()\nfor _, o := range m.peers.observations {\nif m.failure != \"\" {\no.changed = m.contact.now()\n}\n}"}},
 		simulation, "TestRandomFaultsThatNeverEnd", "no owner",
 	},
 	"no roll call": {
-		[]edit{{"internal/coordinator/rollcall.go", "return b.report.RollCall == 0 }", "return true }"}}, simulation, "TestEndlessFault/LeaverGives", "still not",
+		[]edit{{"internal/protocol/coordinator/rollcall.go", "return b.report.RollCall == 0 }", "return true }"}}, simulation, "TestEndlessFault/LeaverGives", "still not",
 	},
 	"reply taken for an older renewal's": {
 		[]edit{{identity, "id.lease.DeepCopy(), report, began)", "id.lease.DeepCopy(), report, id.Clock.Now())"}}, simulation, "TestBehaviour/RollCall", "still not",
@@ -173,12 +173,12 @@ var unitMutants = map[string]mutant{
 	"no least recovery": {
 		[]edit{{stall, "max(patience, leastRecovery)", "max(patience, 0)"}}, simulation, "TestEndlessFault/ShortLease", "rows moved before",
 	},
-	"no probation": {[]edit{{"internal/coordinator/peers.go", "if count == 0 {", "if true {"}}, simulation, "TestEndlessFault/CrashLoop", "a pause"},
+	"no probation": {[]edit{{"internal/protocol/coordinator/peers.go", "if count == 0 {", "if true {"}}, simulation, "TestEndlessFault/CrashLoop", "a pause"},
 	"restored table followed at once": {
 		[]edit{{handover, "rows.Minus(h.withheld)", "rows"}}, simulation, "TestEndlessFault/RestoredTable", "two owners",
 	},
 	"warm taken for synced": {
-		[]edit{{"internal/engine/caches.go", "h.Synced.Intersect(s.Synced)", "h.Synced.Intersect(s.Synced.Union(s.Warm))"}}, simulation, "TestRandomFaults$", "stale cache",
+		[]edit{{"internal/replica/engine/caches.go", "h.Synced.Intersect(s.Synced)", "h.Synced.Intersect(s.Synced.Union(s.Warm))"}}, simulation, "TestRandomFaults$", "stale cache",
 	},
 	"no drain after a warm-up": {
 		[]edit{{warmUp, "o.began = o.closed", "o.drained, o.writtenOver = o.closed, \"\""}, {handover, "a.Cache = a.Cache.Minus(o.ranges)", ""}}, simulation, "TestRandomFaults$", "two owners",
@@ -188,18 +188,18 @@ var unitMutants = map[string]mutant{
 		[]edit{{warmUp, "return h.Timing.DrainLimit - max(", "return time.Hour - max("}}, simulation, "TestMoves/LeaverWaits", "still not",
 	},
 	"work forgotten in a move": {
-		[]edit{{"internal/coordinator/coordinator.go", ", h.bequest())", ")"}}, simulation, "TestMoves/WorkIsLevelled", "busy namespaces",
+		[]edit{{"internal/protocol/coordinator/coordinator.go", ", h.bequest())", ")"}}, simulation, "TestMoves/WorkIsLevelled", "busy namespaces",
 	},
 	"load counted for rows that have moved": {
-		[]edit{{"internal/coordinator/loads.go", "Load: v.load(b)", "Load: table.Total(r.Load)"}}, simulation, "TestMoves/WorkThatHasMoved", "busy namespaces moved",
+		[]edit{{"internal/protocol/coordinator/loads.go", "Load: v.load(b)", "Load: table.Total(r.Load)"}}, simulation, "TestMoves/WorkThatHasMoved", "busy namespaces moved",
 	},
 	"objects counted for rows that have moved": {
-		[]edit{{"internal/coordinator/loads.go", "Load: v.load(b)", "Load: table.Total(r.Load)"}, {handover, "table.Load{Work: p.Work}", "p.Load"}},
+		[]edit{{"internal/protocol/coordinator/loads.go", "Load: v.load(b)", "Load: table.Total(r.Load)"}, {handover, "table.Load{Work: p.Work}", "p.Load"}},
 		simulation, "TestMoves/SecondReplica", "it took",
 	},
-	"a burst moves rows":            {[]edit{{"internal/coordinator/level.go", ".Add(lv.patience()))", ")"}}, simulation, "TestMoves/Burst", "a pause"},
-	"old work holds up a scale-out": {[]edit{{"internal/coordinator/level.go", "case lv.stuckUntil.IsZero():", "case false:"}}, simulation, "TestScaleOutAmidRisingWork", "still not"},
-	"standing aside ends levelling": {[]edit{{"internal/coordinator/level.go", " && aside && ", " && aside && false && "}}, simulation, "TestScaleOutAmidRisingWork", "still not"},
+	"a burst moves rows":            {[]edit{{"internal/protocol/coordinator/level.go", ".Add(lv.patience()))", ")"}}, simulation, "TestMoves/Burst", "a pause"},
+	"old work holds up a scale-out": {[]edit{{"internal/protocol/coordinator/level.go", "case lv.stuckUntil.IsZero():", "case false:"}}, simulation, "TestScaleOutAmidRisingWork", "still not"},
+	"standing aside ends levelling": {[]edit{{"internal/protocol/coordinator/level.go", " && aside && ", " && aside && false && "}}, simulation, "TestScaleOutAmidRisingWork", "still not"},
 	"crash loop keeps its rows":     {[]edit{{restart, "b.report.Restarted && ", "false && "}}, simulation, "TestMoves/CrashLoop", "still not"},
 	"read goes on past the limit":   {noParking, simulation, "TestMemoryLimit/FirstPod", "over the limit"},
 	"growth goes on past the limit": {[]edit{{room, "if used > most {", "if false {"}}, simulation, "TestMemoryLimit/RowsThatGrow", "replicas needed"},
@@ -208,7 +208,7 @@ var unitMutants = map[string]mutant{
 	"proof by a rewound version":    {[]edit{{proof, "!reached(version, newest)", "newest == \"\""}}, informer, "TestWarmRangeIsReadAgain/a_restore", "Synced()"},
 	"one proof for two wins":        {[]edit{{progress, "ranges.Minus(p.unasked))", "ranges)"}}, informer, "TestProofIsForOneWin", "Synced()"},
 	"key that is put back is lost": {
-		[]edit{{"internal/backlog/backlog.go", "\t\treturn Flood", "delete(b.waiting, name)\nreturn Flood"}}, "internal/backlog", "TestChangeGoesFirst", "never reconciled",
+		[]edit{{"internal/replica/backlog/backlog.go", "\t\treturn Flood", "delete(b.waiting, name)\nreturn Flood"}}, "internal/replica/backlog", "TestChangeGoesFirst", "never reconciled",
 	},
 	"evictions heard": {evictionsHeard, informer, "TestEvictionIsNotDeletion", "FAIL"},
 	"no drop marks":   {noDropMarks, informer, "TestGain", "the handler heard"},
@@ -240,10 +240,10 @@ var unitMutants = map[string]mutant{
 		[]edit{{byName, "k.directory.found(k.directory.digest(key), r.number)", "_ = key"}}, informer, "TestOwnersAtRandom", "wrong",
 	},
 	"undecodable child admits its owner": {
-		[]edit{{"internal/shardcache/undecodable.go", "p.OwnerReferences = obj.GetOwnerReferences()", ""}}, informer, "TestUndecodableChild", "Undecodable (-want",
+		[]edit{{"internal/cache/shardcache/undecodable.go", "p.OwnerReferences = obj.GetOwnerReferences()", ""}}, informer, "TestUndecodableChild", "Undecodable (-want",
 	},
 	"failed lookup taken for not found": {
-		[]edit{{"internal/shardcache/remote.go", "errors.New(err.Error())", "errors.Join(err)"}}, informer, "TestFailedLookup", "want failed",
+		[]edit{{"internal/cache/shardcache/remote.go", "errors.New(err.Error())", "errors.Join(err)"}}, informer, "TestFailedLookup", "want failed",
 	},
 	"gain before the eviction hooks":  {[]edit{{feed, " || !f.sink.hooks.idle()", ""}}, informer, "TestGainWaitsForEviction", "Synced()"},
 	"exclusion kept across a gain":    {exclusionKept, informer, "TestExclusionsFollow", "the request excludes"},
@@ -256,7 +256,7 @@ var endToEndMutants = map[string]mutant{
 	"a death shows late":            {lateDeath, endToEnd, "TestOnCall/SIGKILL", "the status does not name its namespace"},
 	"stock's keys count as unowned": {stockUnowned, endToEnd, "TestOnCall/A_rollback", "was being reconciled"},
 	"which takes a whole type by its UID": {
-		[]edit{{"internal/ownership/ownership.go", "case kind.ByName:", "case false:"}}, endToEnd, "TestWhichNames/uid", "reconciles it",
+		[]edit{{"internal/pure/ownership/ownership.go", "case kind.ByName:", "case false:"}}, endToEnd, "TestWhichNames/uid", "reconciles it",
 	},
 	"which takes a Namespace for its contents": {
 		[]edit{{"internal/plugin/subject.go", `hashrange.At(s.Key.HashKey("", subject[1]))`, "hashrange.At(contents)"}}, endToEnd, "TestWhichNames/namespace", "reconciles it",
@@ -271,17 +271,17 @@ var endToEndMutants = map[string]mutant{
 	"undecodable object admitted":  {undecodableOpen, endToEnd, "TestUndecodableObject/gate_on", "on a cache that lacks"},
 	"no wait for ordinals":         {noWaitForOrdinals, endToEnd, "TestRollInFromOrdinal", "overlapped"},
 	"no wait for Tekton's stock pods": {
-		[]edit{{"internal/coordinator/guards.go", "if gs.ordinals.wait(", "if gs.ordinals.cleared = gs.ordinals.cleared || gs.Ordinal[len(gs.Ordinal)-1] == '1'; gs.ordinals.wait("}},
+		[]edit{{"internal/protocol/coordinator/guards.go", "if gs.ordinals.wait(", "if gs.ordinals.cleared = gs.ordinals.cleared || gs.Ordinal[len(gs.Ordinal)-1] == '1'; gs.ordinals.wait("}},
 		"test/tekton", "TestRollFromAStockStatefulSet", "works beside the stock pod",
 	},
 	"no proof":                    {noProof, endToEnd, "TestWarmCacheCatchesUp/gate_on", "an old version"},
 	"pod known by its name":       {podByName, endToEnd, "TestRestartInTheSamePod", "FAIL"},
 	"read goes on past the limit": {noParking, endToEnd, "TestWhatDoesNotFit/gate_on", "over the limit"},
 	"gained keys all enqueued": {
-		[]edit{{"internal/backlog/backlog.go", " && len(b.fed) < max(b.queue.Workers(), 1)", ""}}, endToEnd, "TestChangesGoBefore", "waited behind",
+		[]edit{{"internal/replica/backlog/backlog.go", " && len(b.fed) < max(b.queue.Workers(), 1)", ""}}, endToEnd, "TestChangesGoBefore", "waited behind",
 	},
 	"children do not follow": {
-		[]edit{{"internal/ownership/ownership.go", "if !owned || !followed {", "if true || !owned || !followed {"}}, endToEnd, "TestChildrenFollow", "a child that arrives first",
+		[]edit{{"internal/pure/ownership/ownership.go", "if !owned || !followed {", "if true || !owned || !followed {"}}, endToEnd, "TestChildrenFollow", "a child that arrives first",
 	},
 	"change of owner taken for a deletion": {releaseDeletes, endToEnd, "TestChildrenFollow", "taken for deletions"},
 	"duck informer read at once": {
@@ -291,10 +291,10 @@ var endToEndMutants = map[string]mutant{
 		[]edit{{"internal/adapter/borrowing.go", "if p.Readers.Enabled() {", "if true {"}}, endToEnd, "TestReadThroughGivesNoSecondOwner", "was reconciled",
 	},
 	"owner key in format 1": {
-		[]edit{{"internal/table/codec.go", "return 2", "return 1"}}, endToEnd, "TestTheReleaseLeavesATable", "FAIL",
+		[]edit{{"internal/pure/table/codec.go", "return 2", "return 1"}}, endToEnd, "TestTheReleaseLeavesATable", "FAIL",
 	},
 	"Leases that the release cannot see": {
-		[]edit{{"internal/table/lease.go", `prefix + "component"`, `prefix + "component2"`}, {"internal/table/lease.go", `+ ".table"`, `+ ".table2"`}},
+		[]edit{{"internal/pure/table/lease.go", `prefix + "component"`, `prefix + "component2"`}, {"internal/pure/table/lease.go", `+ ".table"`, `+ ".table2"`}},
 		endToEnd, "TestRollFromTheRelease", "overlapped",
 	},
 	"one election for all selectors": {

@@ -4,7 +4,7 @@
 package mutants
 
 const (
-	readerTable = "internal/readers/table.go"
+	readerTable = "internal/cache/readers/table.go"
 	controllers = "internal/adapter/controllers"
 
 	atRandom    = "TestReadsAtRandom"
@@ -18,7 +18,7 @@ var readMutants = map[string]mutant{
 		[]edit{{borrower, "return covers(v.complete, scope) && !b.lags", "return !b.lags"}}, informer, atRandom, "wrong answer",
 	},
 	"answer older than the admission": {[]edit{{borrower, "return touches(v.lagging, scope) &&", "return false && touches(v.lagging, scope) &&"}}, informer, atRandom, "wrong answer"},
-	"borrowed range never watched":    {[]edit{{"internal/shardcache/watcher.go", "len(w.position.waiting) > 0 &&", "false &&"}}, informer, atRandom, "a lost change"},
+	"borrowed range never watched":    {[]edit{{"internal/cache/shardcache/watcher.go", "len(w.position.waiting) > 0 &&", "false &&"}}, informer, atRandom, "a lost change"},
 	"page overrides an event in a watched range": {
 		[]edit{{keeper, "if !r.isOvertaken(keyOf(obj), obj.GetResourceVersion()) {", "if true {"}}, informer, atRandom, "a stale object",
 	},
@@ -34,7 +34,7 @@ var readMutants = map[string]mutant{
 		[]edit{{feed, "f.reads.beginShare(", "position.narrow(hashrange.All().Minus(missing))\nf.reads.beginShare("}}, informer, "TestSystemNamespaceIsWatched", "want the object",
 	},
 	"label taken for a walk": {
-		[]edit{{"internal/readers/reader.go", "return r.registry.background, Everything", "return r, Cached"}}, informer, "TestGoroutineThatAHandlerStarts", "want all",
+		[]edit{{"internal/cache/readers/reader.go", "return r.registry.background, Everything", "return r, Cached"}}, informer, "TestGoroutineThatAHandlerStarts", "want all",
 	},
 	"borrowed object reconciled under the UID key": {
 		[]edit{{lookups, "case exists && v.share.Has(", "case exists || exists && v.share.Has("}}, informer, "TestOwnKeyIsNever", "another replica reconciles",
@@ -47,7 +47,7 @@ var readMutants = map[string]mutant{
 		[]edit{{controllers + "/leased.go", "l.everywhere && lead != nil", "false && lead != nil"}}, controllers, "TestObserverRunsEverywhere", "would not wait",
 	},
 	"run-time controller levelled away": {
-		[]edit{{"internal/engine/share.go", "if !e.pinned.Has(hash) {", "if false {"}}, endToEnd, "TestControllerStartedAtRunTime", "on a second replica",
+		[]edit{{"internal/replica/engine/share.go", "if !e.pinned.Has(hash) {", "if false {"}}, endToEnd, "TestControllerStartedAtRunTime", "on a second replica",
 	},
 	"observer leads everywhere": {
 		[]edit{{observer, "p, lead.claim)", "p, func(k types.NamespacedName, h uint64) bool { return lead.claim(k, h) || true })"}}, controllers, "TestObserverRunsEverywhere", "the reconciler heard",

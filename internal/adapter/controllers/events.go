@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/tools/record"
 
 	"github.com/knshard/knshard/internal/adapter"
-	"github.com/knshard/knshard/internal/coordinator"
+	"github.com/knshard/knshard/internal/protocol/coordinator"
 )
 
 // events sends a coordinator's Events to the API server, in the background.
@@ -32,7 +32,7 @@ func newEvents(ctx context.Context, p *adapter.Process, cfg *coordinator.Config)
 	broadcaster.StartRecordingToSink(optionalSink{
 		EventSink: &coreclient.EventSinkImpl{Interface: coreclient.NewForConfigOrDie(p.OwnConfig()).Events(cfg.Namespace)},
 		refused: sync.OnceFunc(func() {
-			p.Log().Infow("Recording no Kubernetes Events, since the role may not create them", "namespace", cfg.Namespace)
+			p.Log().Info("Recording no Kubernetes Events, since the role may not create them", "namespace", cfg.Namespace)
 		}),
 	})
 	return events{broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: string(cfg.Component)}), cfg.Namespace}

@@ -8,12 +8,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math"
 	"os"
 	"strings"
 	"time"
 
-	"go.uber.org/zap"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -25,10 +25,10 @@ import (
 	"knative.dev/pkg/system"
 
 	"github.com/knshard/knshard/internal/adapter"
-	"github.com/knshard/knshard/internal/balance"
-	"github.com/knshard/knshard/internal/coordinator"
-	"github.com/knshard/knshard/internal/hashrange"
-	"github.com/knshard/knshard/internal/metrics"
+	"github.com/knshard/knshard/internal/protocol/coordinator"
+	"github.com/knshard/knshard/internal/pure/balance"
+	"github.com/knshard/knshard/internal/pure/hashrange"
+	"github.com/knshard/knshard/internal/replica/metrics"
 )
 
 // censusTimeout bounds how long a cold start's keys wait for even shares.
@@ -95,10 +95,10 @@ func prepare(injected context.Context, p *adapter.Process) (func(context.Context
 }
 
 // podUID returns POD_UID, unless that is plainly the same for the next pod of this name.
-func podUID(pod string, log *zap.SugaredLogger) types.UID {
+func podUID(pod string, log *slog.Logger) types.UID {
 	uid := strings.TrimSpace(os.Getenv("POD_UID"))
 	if uid != "" && (uid == pod || len(validation.IsDNS1123Label(strings.ToLower(uid))) > 0) {
-		log.Warnw("Ignoring POD_UID, which is not a pod's UID: set it from the field metadata.uid. A restart will wait for one lease duration",
+		log.Warn("Ignoring POD_UID, which is not a pod's UID: set it from the field metadata.uid. A restart will wait for one lease duration",
 			"value", fmt.Sprintf("%.80s", uid))
 		return ""
 	}
@@ -135,7 +135,7 @@ func tryInformers(ctx context.Context, p *adapter.Process) {
 			_ = backoff.DelayFunc().Until(ctx, true, true, func(ctx context.Context) (bool, error) {
 				err := i.Try(ctx)
 				if err != nil && ctx.Err() == nil {
-					p.Log().Errorw("An informer cannot list and watch, so this replica does not join and is not ready; retrying", zap.Error(err))
+					p.Log().Error("An informer cannot list and watch, so this replica does not join and is not ready; retrying", "error", err)
 				}
 				return err == nil, nil
 			})
@@ -159,7 +159,7 @@ func (m *leaseMode) run(ctx context.Context, p *adapter.Process, cfg coordinator
 
 	recorder, unregister, err := metrics.NewRecorder(m.status)
 	if err != nil {
-		cfg.Log.Errorw("Cannot report metrics", zap.Error(err))
+		cfg.Log.Error("Cannot report metrics", "error", err)
 	}
 	defer unregister()
 	cfg.Recorder = struct {
@@ -185,7 +185,7 @@ func takeCensus(ctx context.Context, p *adapter.Process) balance.Points {
 	defer cancel()
 	points, err := p.Census(ctx)
 	if err != nil {
-		p.Log().Warnw("Cannot count the objects; shares may be uneven at first, and estimates of what waits for memory too low", zap.Error(err))
+		p.Log().Warn("Cannot count the objects; shares may be uneven at first, and estimates of what waits for memory too low", "error", err)
 	}
 	return points
 }

@@ -14,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/knshard/knshard/internal/adapter"
-	"github.com/knshard/knshard/internal/engine"
-	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/pure/hashrange"
+	"github.com/knshard/knshard/internal/replica/engine"
 )
 
 // keys finds the hashes of one controller's keys.

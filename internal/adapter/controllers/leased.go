@@ -10,9 +10,9 @@ import (
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/reconciler"
 
-	"github.com/knshard/knshard/internal/backlog"
-	"github.com/knshard/knshard/internal/engine"
-	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/pure/hashrange"
+	"github.com/knshard/knshard/internal/replica/backlog"
+	"github.com/knshard/knshard/internal/replica/engine"
 )
 
 // leased is a reconciler in lease mode, as knative sees it.

@@ -31,9 +31,9 @@ import (
 	"knative.dev/pkg/webhook"
 
 	"github.com/knshard/knshard/internal/adapter"
-	"github.com/knshard/knshard/internal/coordinator"
-	"github.com/knshard/knshard/internal/engine"
-	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/protocol/coordinator"
+	"github.com/knshard/knshard/internal/pure/hashrange"
+	"github.com/knshard/knshard/internal/replica/engine"
 )
 
 // recorder is a reconciler whose cache has the keys a/x and b/x.

@@ -20,8 +20,8 @@ import (
 	"knative.dev/pkg/leaderelection"
 
 	"github.com/knshard/knshard/internal/adapter"
-	"github.com/knshard/knshard/internal/coordinator"
-	"github.com/knshard/knshard/internal/table"
+	"github.com/knshard/knshard/internal/protocol/coordinator"
+	"github.com/knshard/knshard/internal/pure/table"
 )
 
 // leaseMode is what bucket.WithLeases puts in the context.

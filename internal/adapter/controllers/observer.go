@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"knative.dev/pkg/controller"
 
-	"github.com/knshard/knshard/internal/backlog"
-	"github.com/knshard/knshard/internal/engine"
+	"github.com/knshard/knshard/internal/replica/backlog"
+	"github.com/knshard/knshard/internal/replica/engine"
 )
 
 // This file is about reconcilers that run on every replica for every key.

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/knshard/knshard/internal/adapter"
-	"github.com/knshard/knshard/internal/memory"
+	"github.com/knshard/knshard/internal/cache/memory"
 )
 
 // leastCapacity is about the largest object that the API server stores.
@@ -30,12 +30,12 @@ func (m *leaseMode) awaitRoom(ctx context.Context, p *adapter.Process) *memory.M
 			return true, nil
 		}
 		if left := capacity.ToRead - borrowed; left >= leastCapacity {
-			p.Log().Infow("Caching no more than fits in the memory limit; bucket.WithoutMemoryLimit turns that off", "limit", limit.Bytes(), "capacity", left)
+			p.Log().Info("Caching no more than fits in the memory limit; bucket.WithoutMemoryLimit turns that off", "limit", limit.Bytes(), "capacity", left)
 			return true, nil
 		}
 		err := fmt.Errorf("the memory limit of %d MiB leaves no room for a share beside what every replica holds: raise the limit, or keep fewer types whole", limit.Bytes()>>20)
 		if m.noRoom.Swap(&err) == nil {
-			p.Log().Errorw("This replica does not join and is not ready, because "+err.Error(), "whole", p.Whole(), "borrowed", p.Engine.Borrowed())
+			p.Log().Error("This replica does not join and is not ready, because "+err.Error(), "whole", p.Whole(), "borrowed", p.Engine.Borrowed())
 		}
 		return false, nil
 	})

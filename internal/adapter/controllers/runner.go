@@ -13,8 +13,8 @@ import (
 	"knative.dev/pkg/reconciler"
 
 	"github.com/knshard/knshard/internal/adapter"
-	"github.com/knshard/knshard/internal/hashrange"
-	"github.com/knshard/knshard/internal/readers"
+	"github.com/knshard/knshard/internal/cache/readers"
+	"github.com/knshard/knshard/internal/pure/hashrange"
 )
 
 // runner calls a reconciler as a reader, in either mode.

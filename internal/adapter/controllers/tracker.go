@@ -15,7 +15,7 @@ import (
 	"knative.dev/pkg/kmeta"
 	"knative.dev/pkg/tracker"
 
-	"github.com/knshard/knshard/internal/readers"
+	"github.com/knshard/knshard/internal/cache/readers"
 )
 
 // followingTracker is knative's tracker, except that the replica watches what is

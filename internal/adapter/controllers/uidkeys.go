@@ -11,9 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/knshard/knshard/internal/engine"
-	"github.com/knshard/knshard/internal/hashrange"
-	"github.com/knshard/knshard/internal/shardcache"
+	"github.com/knshard/knshard/internal/cache/shardcache"
+	"github.com/knshard/knshard/internal/pure/hashrange"
+	"github.com/knshard/knshard/internal/replica/engine"
 )
 
 // uidKeys are the keys of a type that is sharded by UID. A key that is not in

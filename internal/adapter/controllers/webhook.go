@@ -12,7 +12,7 @@ import (
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/webhook"
 
-	"github.com/knshard/knshard/internal/readers"
+	"github.com/knshard/knshard/internal/cache/readers"
 )
 
 func isWebhook(r controller.Reconciler) bool {

@@ -14,8 +14,8 @@ import (
 	"knative.dev/pkg/reconciler"
 
 	"github.com/knshard/knshard/internal/adapter"
-	"github.com/knshard/knshard/internal/backlog"
-	"github.com/knshard/knshard/internal/readers"
+	"github.com/knshard/knshard/internal/cache/readers"
+	"github.com/knshard/knshard/internal/replica/backlog"
 )
 
 // For names the primary type of ctor's controller.

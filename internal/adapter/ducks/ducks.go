@@ -22,7 +22,7 @@ import (
 	"knative.dev/pkg/injection"
 
 	"github.com/knshard/knshard/internal/adapter"
-	"github.com/knshard/knshard/internal/hashrange"
+	"github.com/knshard/knshard/internal/pure/hashrange"
 )
 
 func init() {

@@ -90,7 +90,7 @@ func (f *factory) informerFor(ctx context.Context, resource schema.GroupVersionR
 		if f.informers[resource] = nil; served.APIResources[at].Namespaced {
 			f.informers[resource] = f.start(resource, served.APIResources[at].Kind)
 		} else {
-			f.process.Log().Warnw("sharding.WithShardedDucks names a cluster-scoped resource, which stays whole", "resource", resource.GroupResource().String())
+			f.process.Log().Warn("sharding.WithShardedDucks names a cluster-scoped resource, which stays whole", "resource", resource.GroupResource().String())
 		}
 	}
 	return f.informers[resource], nil
@@ -99,7 +99,7 @@ func (f *factory) informerFor(ctx context.Context, resource schema.GroupVersionR
 func (f *factory) start(resource schema.GroupVersionResource, kind string) *adapter.Informer {
 	p := f.process
 	i := p.NewInformer(newSource(p, resource, kind, f.typed.Type), f.typed.ResyncPeriod)
-	p.Log().Infow("Sharding a duck-typed informer", "resource", i.Name(), "type", fmt.Sprintf("%T", f.typed.Type))
+	p.Log().Info("Sharding a duck-typed informer", "resource", i.Name(), "type", fmt.Sprintf("%T", f.typed.Type))
 	go i.Run(f.typed.StopChannel)
 	return &i
 }

@@ -17,7 +17,7 @@ import (
 	"knative.dev/pkg/apis/duck"
 
 	"github.com/knshard/knshard/internal/adapter"
-	"github.com/knshard/knshard/internal/shardcache"
+	"github.com/knshard/knshard/internal/cache/shardcache"
 )
 
 // newSource reads a resource as a duck type. Like the stock factory, it reads all namespaces.

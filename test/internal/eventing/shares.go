@@ -13,8 +13,8 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/knshard/knshard/internal/hashrange"
-	"github.com/knshard/knshard/internal/table"
+	"github.com/knshard/knshard/internal/pure/hashrange"
+	"github.com/knshard/knshard/internal/pure/table"
 	"github.com/knshard/knshard/test/internal/rig"
 )
 

@@ -7,22 +7,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"sync/atomic"
 	"time"
 
-	"go.uber.org/zap"
 	"k8s.io/apimachinery/pkg/util/rand"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 
-	"github.com/knshard/knshard/internal/balance"
-	"github.com/knshard/knshard/internal/coordinator"
-	"github.com/knshard/knshard/internal/engine"
-	"github.com/knshard/knshard/internal/hashrange"
-	"github.com/knshard/knshard/internal/shardcache"
-	"github.com/knshard/knshard/internal/table"
+	"github.com/knshard/knshard/internal/cache/shardcache"
+	"github.com/knshard/knshard/internal/protocol/coordinator"
+	"github.com/knshard/knshard/internal/pure/balance"
+	"github.com/knshard/knshard/internal/pure/hashrange"
+	"github.com/knshard/knshard/internal/pure/table"
+	"github.com/knshard/knshard/internal/replica/engine"
 	"github.com/knshard/knshard/test/sample/stats"
 )
 
@@ -63,7 +63,7 @@ func (f *Fleet) Join() {
 	leases := func() coordinationclient.LeaseInterface {
 		return coordinationclient.NewForConfigOrDie(cfg).Leases(SystemNamespace)
 	}
-	e, err := engine.New(engine.Config{Key: hashrange.Namespace, Clock: clock.RealClock{}, Log: zap.NewNop().Sugar})
+	e, err := engine.New(engine.Config{Key: hashrange.Namespace, Clock: clock.RealClock{}, Log: func() *slog.Logger { return slog.New(slog.DiscardHandler) }})
 	Check(t, err)
 	e.AddCache(&imaginary{points: f.points, changed: e.Refresh})
 	ctx, cancel := context.WithCancel(t.Context())
@@ -73,7 +73,7 @@ func (f *Fleet) Join() {
 		Renewals: coordinator.NewClient(ctx, leases(), f.timing.RenewDeadline),
 		Chores:   coordinator.NewClient(ctx, leases(), f.timing.RenewDeadline),
 		Census:   func(done func(balance.Points)) { go done(f.points) },
-		Recorder: silent{}, Log: zap.NewNop().Sugar(), NewSuffix: func() string { return rand.String(8) },
+		Recorder: silent{}, Log: slog.New(slog.DiscardHandler), NewSuffix: func() string { return rand.String(8) },
 	})
 	Check(t, err)
 	context.AfterFunc(ctx, c.Stop)

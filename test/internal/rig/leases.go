@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 
-	"github.com/knshard/knshard/internal/table"
+	"github.com/knshard/knshard/internal/pure/table"
 )
 
 // Leases returns a client for the system namespace.

@@ -15,8 +15,8 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/knshard/knshard/internal/census"
-	"github.com/knshard/knshard/internal/table"
+	"github.com/knshard/knshard/internal/cache/census"
+	"github.com/knshard/knshard/internal/pure/table"
 	samplev1 "github.com/knshard/knshard/test/sample/apis/sample/v1"
 	"github.com/knshard/knshard/test/sample/widget"
 )

@@ -20,7 +20,7 @@ import (
 
 	"github.com/knshard/knshard/injection/informers/factory/fake"
 	"github.com/knshard/knshard/injection/sharding"
-	"github.com/knshard/knshard/internal/informertest"
+	"github.com/knshard/knshard/internal/cache/informertest"
 )
 
 func TestAgreesWithStock(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/knshard/knshard/injection/sharding"
-	"github.com/knshard/knshard/internal/memory"
+	"github.com/knshard/knshard/internal/cache/memory"
 	"github.com/knshard/knshard/reconciler/bucket"
 	samplev1 "github.com/knshard/knshard/test/sample/apis/sample/v1"
 )

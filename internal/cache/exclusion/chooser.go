@@ -1,0 +1,171 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package exclusion
+
+import (
+	"cmp"
+	"math"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/knshard/knshard/internal/pure/hashrange"
+)
+
+// Sizes of a selector, in bytes of a URL.
+const (
+	// MaxSize holds some 3,500 names. The server compares each event with every
+	// one, which for four such watches is 8% of its CPU for a write.
+	MaxSize = 128 << 10
+	// CommonSize leaves room for the rest of a URL under nginx's default limit of 8 KiB.
+	CommonSize = 7680
+)
+
+const (
+	// halfLife is how fast a namespace's events are forgotten.
+	halfLife = 5 * time.Minute
+	// quiet is the count of events below which a namespace is no longer busy.
+	quiet = 0.1
+	// perBusy is how many namespaces a watch may exclude for each busy one, past
+	// CommonSize: where many are busy, others will be.
+	perBusy = 4
+)
+
+// Selection is the namespaces that one request excludes. The zero value has none.
+type Selection struct {
+	// Selector is the field selector, and Size its length in a URL.
+	Selector string
+	Size     int
+	names    sets.Set[string]
+}
+
+// Has reports whether the namespace is excluded.
+func (s Selection) Has(namespace string) bool {
+	return s.names.Has(namespace)
+}
+
+// Chooser knows what each namespace has cost one informer.
+//
+// An excluded namespace sends nothing, so its count of events only fades. Once
+// others have overtaken it, it is let through, and soon wins its place back if
+// it is still busy. That needs no estimate of what cannot be seen.
+type Chooser struct {
+	names *Names
+
+	mu      sync.Mutex
+	tallies map[string]tally
+	faded   time.Time
+}
+
+type tally struct {
+	events  float64
+	objects int
+}
+
+// NewChooser returns a Chooser among names, which it adds to.
+func NewChooser(names *Names) *Chooser {
+	return &Chooser{names: names, tallies: map[string]tally{}, faded: time.Now()}
+}
+
+// NoteEvent records an event that was of no use.
+func (c *Chooser) NoteEvent(namespace string) {
+	c.note(namespace, func(t tally) tally { t.events++; return t })
+}
+
+// NoteObjects records how many objects a namespace has.
+func (c *Chooser) NoteObjects(namespace string, objects int) {
+	c.note(namespace, func(t tally) tally { t.objects = objects; return t })
+}
+
+func (c *Chooser) note(namespace string, change func(tally) tally) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.names.note(namespace, false)
+	c.tallies[namespace] = change(c.tallies[namespace])
+}
+
+// ForRead excludes what it can outside ranges in budget bytes, the largest namespaces first.
+func (c *Chooser) ForRead(ranges hashrange.Set, budget int) Selection {
+	others := c.outside(ranges)
+	slices.SortFunc(others, func(a, b candidate) int { return cmp.Or(larger(a, b), busier(a, b), newer(a, b)) })
+	return choose(others, func(_, size int) bool { return size <= budget })
+}
+
+// ForWatch is ForRead with the busiest first. A watch is sent every minute and
+// its selector is applied to every event, so it excludes few quiet namespaces.
+func (c *Chooser) ForWatch(ranges hashrange.Set, budget int) Selection {
+	others, busy := c.outside(ranges), 0
+	for _, o := range others {
+		if o.events > 0 {
+			busy++
+		}
+	}
+	slices.SortFunc(others, func(a, b candidate) int { return cmp.Or(busier(a, b), larger(a, b), newer(a, b)) })
+	return choose(others, func(count, size int) bool { return size <= budget && (size <= CommonSize || count <= perBusy*busy) })
+}
+
+type candidate struct {
+	namespace string
+	seen      time.Time
+	tally
+}
+
+func larger(a, b candidate) int { return cmp.Compare(b.objects, a.objects) }
+func busier(a, b candidate) int { return cmp.Compare(b.events, a.events) }
+func newer(a, b candidate) int {
+	return cmp.Or(b.seen.Compare(a.seen), cmp.Compare(a.namespace, b.namespace))
+}
+
+// outside returns the namespaces that may be excluded from a request for ranges.
+func (c *Chooser) outside(ranges hashrange.Set) (others []candidate) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	known := c.names.all()
+	c.fade(known)
+	for namespace, n := range known {
+		if !ranges.Has(n.hash) {
+			others = append(others, candidate{namespace, n.seen, c.tallies[namespace]})
+		}
+	}
+	return others
+}
+
+func (c *Chooser) fade(known map[string]name) {
+	now := time.Now()
+	factor := math.Exp2(-now.Sub(c.faded).Seconds() / halfLife.Seconds())
+	c.faded = now
+	for namespace, t := range c.tallies {
+		if t.events *= factor; t.events < quiet {
+			t.events = 0
+		}
+		if _, exists := known[namespace]; exists && t != (tally{}) {
+			c.tallies[namespace] = t
+		} else {
+			delete(c.tallies, namespace)
+		}
+	}
+}
+
+// choose takes candidates in order while they fit. Equal sets give equal selectors.
+func choose(candidates []candidate, fits func(count, size int) bool) Selection {
+	s := Selection{names: sets.New[string]()}
+	var terms []string
+	for _, c := range candidates {
+		term := fields.OneTermNotEqualSelector("metadata.namespace", c.namespace).String()
+		size := s.Size + len(url.QueryEscape(term+","))
+		if !fits(len(terms)+1, size) {
+			break
+		}
+		terms, s.Size = append(terms, term), size
+		s.names.Insert(c.namespace)
+	}
+	slices.Sort(terms)
+	s.Selector = strings.Join(terms, ",")
+	return s
+}

@@ -1,0 +1,59 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package shardcache
+
+import (
+	"context"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/knshard/knshard/internal/pure/hashrange"
+)
+
+// quickRead is the time below which a second read is quicker than a bookmark, and costs little.
+const quickRead = 250 * time.Millisecond
+
+// proof makes ranges synced that were read while they were only warm.
+//
+// Their last owner has written since, and the watch may not have brought that
+// yet. So the feed asks for the server's version, with a consistent list that
+// begins once they are held. An event or a bookmark at or past that version is
+// the proof. The watch is re-opened as a short one, to get a bookmark in about a
+// second. If anything else happens, the ranges are read again.
+type proof struct {
+	// ranges are empty while there is nothing to prove.
+	ranges hashrange.Set
+	// asked delivers the server's version once, or "" if there is none to be had.
+	asked   chan string
+	version string
+}
+
+// ask begins the proof of ranges.
+func (p *proof) ask(ctx context.Context, ranges hashrange.Set, w *watcher) {
+	asked, newest := make(chan string, 1), w.position.newest()
+	*p = proof{ranges: ranges, asked: asked}
+	w.running.Go(func() {
+		ctx, cancel := context.WithTimeout(ctx, watchPatience)
+		defer cancel()
+		// A version that has gone backwards would pass for one that was reached.
+		version, err := w.source.version(ctx, metav1.NamespaceDefault)
+		if err != nil || !reached(version, newest) {
+			version = ""
+		}
+		asked <- version
+	})
+}
+
+func (p *proof) holds(at *position) bool {
+	return p.version != "" && reached(at.resume, p.version)
+}
+
+// abandon has a read take the proof's place.
+func (p *proof) abandon(progress *progress) {
+	if !p.ranges.Empty() {
+		progress.readAgain(p.ranges)
+	}
+	*p = proof{}
+}

@@ -1,0 +1,195 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package engine_test
+
+import (
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+	"go.uber.org/zap/zaptest/observer"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
+
+	"github.com/go-logr/logr"
+	"github.com/go-logr/zapr"
+
+	"github.com/knshard/knshard/internal/cache/memory"
+	"github.com/knshard/knshard/internal/protocol/coordinator"
+	"github.com/knshard/knshard/internal/pure/balance"
+	"github.com/knshard/knshard/internal/pure/hashrange"
+	"github.com/knshard/knshard/internal/replica/engine"
+)
+
+// process is one replica: the shipping engine and coordinator, and the clock that they live by.
+type process struct {
+	link
+	cache
+	controller
+
+	w           *world
+	name        string
+	pod         string
+	podUID      types.UID
+	rate        float64
+	ticks       time.Duration
+	engine      *engine.Engine
+	coordinator *coordinator.Coordinator
+	logs        *observer.ObservedLogs
+	exitErr     error
+
+	dead, frozen, leaving bool
+	deferred              []func()
+	thawedAt              time.Duration
+}
+
+// start starts a process. configure may change the shard key and the coordinator's set-up.
+func (w *world) start(configure ...func(*coordinator.Config)) *process {
+	w.serial++
+	p := &process{w: w, name: fmt.Sprintf("p%07d", w.serial), rate: []float64{0.95, 1, 1.05}[w.rng.IntN(3)]}
+	p.link.p, p.cache.p, p.controller.p = p, p, p
+	p.loaded, p.countedUntil = make([]bool, len(w.points)), make([]time.Duration, len(w.points))
+	p.readAt, p.owed, p.fault = make([]time.Duration, len(w.points)), make([]bool, len(w.points)), w.weather
+	log := p.newLog()
+	cfg := coordinator.Config{
+		Component: component, Key: hashrange.Namespace, Timing: w.timing, Pod: p.name, Guards: w.guards, Controllers: []string{"queue"},
+		Renewals: &p.link, Chores: &p.link, Recorder: recorder{w}, Log: log,
+		Census:    func(done func(balance.Points)) { p.after(100*time.Millisecond, func() { done(w.points) }) },
+		NewSuffix: func() string { w.serial++; return fmt.Sprintf("%07d", w.serial) },
+	}
+	if p.capacity = w.capacity; p.capacity > 0 {
+		cfg.Capacity = func(int64) memory.Capacity {
+			return memory.Capacity{ToRead: p.capacity, ToKeep: p.capacity + p.capacity/30}
+		}
+	}
+	cfg.PodUID = types.UID("uid-" + p.name)
+	for _, f := range configure {
+		f(&cfg)
+	}
+	p.pod, p.podUID = cfg.Pod, cfg.PodUID
+	var err error
+	if p.engine, err = engine.New(engine.Config{Key: cfg.Key, Clock: p, Log: func() *slog.Logger { return log }}); err != nil {
+		w.failf("%v", err)
+	}
+	p.engine.AddCache(&p.cache)
+	p.subscription = p.engine.Subscribe("queue", &p.controller)
+	if p.coordinator, err = p.engine.Join(cfg); err != nil {
+		w.failf("%v", err)
+	}
+	w.procs = append(w.procs, p)
+	p.after(0, p.work)
+	return p
+}
+
+func (p *process) newLog() *slog.Logger {
+	core, logs := observer.New(zap.WarnLevel)
+	log := zap.New(core)
+	if p.logs = logs; p.w.verbose {
+		log = log.WithOptions(zap.WrapCore(func(c zapcore.Core) zapcore.Core {
+			return zapcore.NewTee(c, zap.NewExample().Core())
+		}), zap.Fields(zap.String("process", p.name)), zap.Hooks(func(zapcore.Entry) error {
+			_, err := fmt.Println("  at", p.w.now)
+			return err
+		}))
+	}
+	return slog.New(logr.ToSlogHandler(zapr.NewLogger(log)))
+}
+
+// after runs f inside the process: late if that is frozen, and never if it is dead.
+func (p *process) after(d time.Duration, f func()) *event {
+	return p.w.after(d, func() { p.do(f) })
+}
+
+func (p *process) do(f func()) {
+	switch {
+	case p.dead:
+	case p.frozen:
+		p.deferred = append(p.deferred, f)
+	default:
+		f()
+		select {
+		case <-p.coordinator.Done():
+			p.exitErr = p.coordinator.Err()
+			p.kill()
+		default:
+		}
+	}
+}
+
+func (p *process) kill() {
+	p.dead = true
+	p.w.procs = slices.DeleteFunc(p.w.procs, func(other *process) bool { return other == p })
+}
+
+// restart kills the process, and starts the next one in its pod.
+func (p *process) restart() *process {
+	p.kill()
+	return p.w.start(func(c *coordinator.Config) { c.Pod, c.PodUID = p.pod, p.podUID })
+}
+
+func (p *process) terminate() {
+	p.leaving = true
+	p.after(0, p.coordinator.Leave)
+}
+
+// thaw lets a worker run first, before any timer has had the chance to stop it.
+func (p *process) thaw() {
+	if p.dead || !p.frozen {
+		return
+	}
+	p.frozen, p.thawedAt = false, p.w.now
+	p.reconcile()
+	deferred := p.deferred
+	p.deferred = nil
+	// Goroutines wake in any order.
+	p.w.rng.Shuffle(len(deferred), func(i, j int) { deferred[i], deferred[j] = deferred[j], deferred[i] })
+	for _, f := range deferred {
+		p.do(f)
+	}
+}
+
+// awake reports whether the process has had a moment to run its timers.
+func (p *process) awake() bool {
+	return !p.frozen && p.w.now > p.thawedAt+moment
+}
+
+var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// Now never gives the same time twice, since time passes within a real step too.
+func (p *process) Now() time.Time {
+	p.ticks++
+	return epoch.Add(time.Duration(float64(p.w.now)*p.rate) + p.ticks)
+}
+
+// real converts a duration on the process's clock, and rounds it up.
+func (p *process) real(d time.Duration) time.Duration {
+	return time.Duration(float64(d)/p.rate) + 2
+}
+
+func (p *process) AfterFunc(d time.Duration, f func()) clock.Timer {
+	return timer{w: p.w, event: p.after(p.real(d), f)}
+}
+
+// timer can only be stopped.
+type timer struct {
+	clock.Timer
+	w     *world
+	event *event
+}
+
+func (t timer) Stop() bool {
+	return t.w.cancel(t.event)
+}
+
+// recorder keeps only the Events.
+type recorder struct{ w *world }
+
+func (recorder) Drained(time.Duration)       {}
+func (recorder) Synced(time.Duration)        {}
+func (recorder) Fenced()                     {}
+func (recorder) RenewalFailed()              {}
+func (r recorder) Event(e coordinator.Event) { r.w.announced = append(r.w.announced, e) }

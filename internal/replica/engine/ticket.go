@@ -1,0 +1,113 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package engine
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/knshard/knshard/internal/pure/hashrange"
+)
+
+// Ticket stands for one running reconcile.
+type Ticket struct {
+	subscription *Subscription
+	key          types.NamespacedName
+	hash         uint64
+	cancel       context.CancelCauseFunc
+	// detach ends the tie between its context and that of the caller.
+	detach func() bool
+	// told is how many changes the listener had been told of at the start.
+	told  int
+	began time.Time
+	// CatchingUp is for the caller to set, if the key came up only because it was
+	// gained. Such work is no part of the load, or one move would call for the next.
+	CatchingUp bool
+}
+
+// Enter starts a reconcile of key, if its hash is admitted, and gives it a
+// context that the Engine can cancel. Otherwise the Ticket is nil, and a key
+// that is wanted here is enqueued again once it is admitted.
+func (s *Subscription) Enter(ctx context.Context, key types.NamespacedName, hash uint64) (context.Context, *Ticket) {
+	e := s.engine
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if !e.Admitted().Has(hash) {
+		s.skip(key, hash)
+		return ctx, nil
+	}
+	t := &Ticket{subscription: s, key: key, hash: hash, told: s.told, began: e.cfg.Clock.Now()}
+	// A parent would hold on to a child that is never cancelled.
+	parent := ctx
+	ctx, t.cancel = context.WithCancelCause(context.WithoutCancel(parent))
+	t.detach = context.AfterFunc(parent, func() { t.cancel(context.Cause(parent)) })
+	e.running = append(e.running, t)
+	// The reconcile of a cluster-scoped key may start controllers and goroutines, which nothing would stop.
+	if e.cfg.Key == hashrange.Namespace && hash == hashrange.Hash("") {
+		e.pin(hash)
+	}
+	return ctx, t
+}
+
+// Leave ends the reconcile. Its context stays alive, as under stock knative,
+// for work that the reconciler left to a goroutine. Set skipped if the
+// reconciler refused the key as not its own.
+func (t *Ticket) Leave(skipped bool) {
+	t.detach()
+	s, e := t.subscription, t.subscription.engine
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.running = slices.DeleteFunc(e.running, func(other *Ticket) bool { return other == t })
+	if now := e.cfg.Clock.Now(); !skipped {
+		e.work.add(now, e.cfg.Key.Bin(t.hash), now.Sub(t.began), t.CatchingUp)
+	}
+	if !skipped && !t.CatchingUp {
+		e.recent.add(t.key, t.hash)
+	}
+	admitted := e.Admitted().Has(t.hash)
+	if !admitted {
+		e.wake() // A drain may be waiting.
+	}
+	// The reconciler's own check of the key can be before a promotion, or after the end of admission.
+	if skipped && (!admitted || t.told != s.changes) {
+		s.skip(t.key, t.hash)
+	}
+}
+
+// Busy implements coordinator.Local. It names the keys that are being
+// reconciled, and then any demotion that has not returned.
+func (e *Engine) Busy(ranges hashrange.Set) (busy []string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, t := range e.running {
+		if ranges.Has(t.hash) {
+			busy = append(busy, cache.NamespacedNameAsObjectName(t.key).String())
+		}
+	}
+	for _, s := range e.subscriptions {
+		if slices.ContainsFunc(s.demotions, func(d demotion) bool { return !d.ranges.Intersect(ranges).Empty() }) {
+			busy = append(busy, "Demote of "+s.name)
+		}
+	}
+	return busy
+}
+
+// Cancel implements coordinator.Local.
+func (e *Engine) Cancel(ranges hashrange.Set, cause error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.cancel(ranges, cause)
+}
+
+func (e *Engine) cancel(ranges hashrange.Set, cause error) {
+	for _, t := range e.running {
+		if ranges.Has(t.hash) {
+			t.cancel(cause)
+		}
+	}
+}

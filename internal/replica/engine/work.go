@@ -1,0 +1,132 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package engine
+
+import (
+	"maps"
+	"math"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/knshard/knshard/internal/pure/balance"
+	"github.com/knshard/knshard/internal/pure/hashrange"
+	"github.com/knshard/knshard/internal/pure/table"
+)
+
+// workMeter adds up the time spent in reconciles, over a window of a few slots.
+// The Engine's lock guards it.
+type workMeter struct {
+	slotLength time.Duration
+	// slots has the newest first. That one began at began.
+	slots [4]slot
+	began time.Time
+}
+
+type slot struct {
+	// spent is by the shard key's bins.
+	spent   map[uint64]time.Duration
+	longest time.Duration
+	// squares is the sum of the squares of the times that were spent, in seconds.
+	squares float64
+}
+
+func (m *workMeter) advance(now time.Time) {
+	for range m.slots {
+		if m.slots[len(m.slots)-1].spent != nil && now.Sub(m.began) < m.slotLength {
+			return
+		}
+		copy(m.slots[1:], m.slots[:])
+		m.slots[0], m.began = slot{spent: map[uint64]time.Duration{}}, m.began.Add(m.slotLength)
+	}
+	m.began = now
+}
+
+func (m *workMeter) add(now time.Time, bin uint64, took time.Duration, catchingUp bool) {
+	if m.advance(now); !catchingUp {
+		m.slots[0].spent[bin] += took
+		m.slots[0].squares += took.Seconds() * took.Seconds()
+	}
+	m.slots[0].longest = max(m.slots[0].longest, took)
+}
+
+// length returns how long slot i has run.
+func (m *workMeter) length(now time.Time, i int) time.Duration {
+	if i == 0 {
+		return now.Sub(m.began)
+	}
+	return m.slotLength
+}
+
+// rates returns the work in ranges, unsorted.
+func (m *workMeter) rates(now time.Time, ranges hashrange.Set) (points []balance.Point) {
+	m.advance(now)
+	var window time.Duration
+	spent := map[uint64]time.Duration{}
+	for i, s := range m.slots {
+		window += m.length(now, i)
+		for bin, d := range s.spent {
+			if ranges.Has(bin) {
+				spent[bin] += d
+			}
+		}
+	}
+	for bin, d := range spent {
+		points = append(points, balance.Point{Hash: bin, Load: table.Load{Work: int64(math.Round(table.Worker * d.Seconds() / window.Seconds()))}})
+	}
+	return points
+}
+
+// inherit replaces the past of ranges with what their last owner measured.
+func (m *workMeter) inherit(now time.Time, ranges hashrange.Set, points balance.Points) {
+	m.advance(now)
+	for i, s := range m.slots {
+		maps.DeleteFunc(s.spent, func(bin uint64, _ time.Duration) bool { return ranges.Has(bin) })
+		for _, p := range points {
+			if p.Work > 0 {
+				s.spent[p.Hash] = time.Duration(float64(m.length(now, i)) * float64(p.Work) / table.Worker)
+			}
+		}
+	}
+}
+
+// spread returns the longest reconcile, and the standard error of the work if reconciles come at random.
+func (m *workMeter) spread(now time.Time) (longest time.Duration, noise int64) {
+	m.advance(now)
+	var window time.Duration
+	var squares float64
+	for i, s := range m.slots {
+		longest, window, squares = max(longest, s.longest), window+m.length(now, i), squares+s.squares
+	}
+	return longest, int64(table.Worker * math.Sqrt(squares) / window.Seconds())
+}
+
+// maxRecent is half of the keys that recentKeys has at most, which is what bounds an offer's size.
+const maxRecent = 1024
+
+// recentKeys has the hashes of the keys that were reconciled last. The Engine's lock guards it.
+type recentKeys struct {
+	newer, older map[types.NamespacedName]uint64
+}
+
+func (r *recentKeys) add(key types.NamespacedName, hash uint64) {
+	if r.newer == nil || len(r.newer) == maxRecent {
+		r.newer, r.older = map[types.NamespacedName]uint64{}, r.newer
+	}
+	r.newer[key] = hash
+}
+
+func (r *recentKeys) within(ranges hashrange.Set) (keys table.KeyDigests) {
+	for key, hash := range r.newer {
+		if ranges.Has(hash) {
+			keys = keys.With(key)
+		}
+	}
+	for key, hash := range r.older {
+		if _, again := r.newer[key]; !again && ranges.Has(hash) {
+			keys = keys.With(key)
+		}
+	}
+	return keys
+}
