@@ -157,3 +157,5 @@ func (silent) Synced(time.Duration)    {}
 func (silent) Fenced()                 {}
 func (silent) RenewalFailed()          {}
 func (silent) Event(coordinator.Event) {}
+
+func (*imaginary) Flush(_ context.Context, done func()) { done() }
