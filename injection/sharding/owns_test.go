@@ -13,7 +13,7 @@ import (
 
 	"github.com/knshard/knshard/injection/sharding"
 	"github.com/knshard/knshard/internal/adapter"
-	"github.com/knshard/knshard/internal/protocol/coordinator"
+	"github.com/knshard/knshard/internal/protocol"
 	"github.com/knshard/knshard/internal/pure/hashrange"
 	"github.com/knshard/knshard/reconciler/bucket"
 )
@@ -27,7 +27,7 @@ func TestOwnsWithMainsContextFollowsTheLeases(t *testing.T) {
 	if sharding.Owns(main, pod) {
 		t.Error("it owns an object before it has rows")
 	}
-	adapter.GetProcess(injected).Engine.Assign(coordinator.Assignment{Cache: hashrange.All(), Admit: hashrange.All(), Until: time.Now().Add(time.Hour)})
+	adapter.GetProcess(injected).Engine.Assign(protocol.Assignment{Cache: hashrange.All(), Admit: hashrange.All(), Until: time.Now().Add(time.Hour)})
 	if !sharding.Owns(main, pod) {
 		t.Error("it does not own an object in its rows")
 	}

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/tools/record"
 
 	"github.com/knshard/knshard/internal/adapter"
+	"github.com/knshard/knshard/internal/protocol"
 	"github.com/knshard/knshard/internal/protocol/coordinator"
 )
 
@@ -39,7 +40,7 @@ func newEvents(ctx context.Context, p *adapter.Process, cfg *coordinator.Config)
 }
 
 // Event implements a part of coordinator.Recorder.
-func (s events) Event(e coordinator.Event) {
+func (s events) Event(e protocol.Event) {
 	kind := corev1.EventTypeNormal
 	if e.Warning {
 		kind = corev1.EventTypeWarning

@@ -25,6 +25,7 @@ import (
 	"knative.dev/pkg/system"
 
 	"github.com/knshard/knshard/internal/adapter"
+	"github.com/knshard/knshard/internal/protocol"
 	"github.com/knshard/knshard/internal/protocol/coordinator"
 	"github.com/knshard/knshard/internal/pure/balance"
 	"github.com/knshard/knshard/internal/pure/hashrange"
@@ -56,7 +57,7 @@ func prepare(injected context.Context, p *adapter.Process) (func(context.Context
 	cfg := coordinator.Config{
 		Component: m.name,
 		Namespace: system.Namespace(),
-		Timing: coordinator.Timing{
+		Timing: protocol.Timing{
 			LeaseDuration: election.LeaseDuration, RenewDeadline: election.RenewDeadline, RetryPeriod: election.RetryPeriod,
 			DrainLimit: m.drainLimit,
 		},

@@ -31,7 +31,7 @@ import (
 	"knative.dev/pkg/webhook"
 
 	"github.com/knshard/knshard/internal/adapter"
-	"github.com/knshard/knshard/internal/protocol/coordinator"
+	"github.com/knshard/knshard/internal/protocol"
 	"github.com/knshard/knshard/internal/pure/hashrange"
 	"github.com/knshard/knshard/internal/replica/engine"
 )
@@ -102,7 +102,7 @@ func ranges(namespaces ...string) (set hashrange.Set) {
 }
 
 func (w *wrapped) admit(namespaces ...string) {
-	w.engine.Assign(coordinator.Assignment{Cache: ranges(namespaces...), Admit: ranges(namespaces...), Until: time.Now().Add(time.Minute)})
+	w.engine.Assign(protocol.Assignment{Cache: ranges(namespaces...), Admit: ranges(namespaces...), Until: time.Now().Add(time.Minute)})
 }
 
 func (w *wrapped) want(heard ...string) {

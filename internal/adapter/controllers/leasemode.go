@@ -20,6 +20,7 @@ import (
 	"knative.dev/pkg/leaderelection"
 
 	"github.com/knshard/knshard/internal/adapter"
+	"github.com/knshard/knshard/internal/protocol"
 	"github.com/knshard/knshard/internal/protocol/coordinator"
 	"github.com/knshard/knshard/internal/pure/table"
 )
@@ -92,11 +93,11 @@ func (c withDefaults) Value(key any) any {
 	return c.defaults.Value(key)
 }
 
-func (m *leaseMode) status() coordinator.Status {
+func (m *leaseMode) status() protocol.Status {
 	if c := m.coordinator.Load(); c != nil {
 		return c.Status()
 	}
-	return coordinator.Status{}
+	return protocol.Status{}
 }
 
 // Ready says why the replica is not ready, if ctx is in lease mode.

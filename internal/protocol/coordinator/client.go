@@ -5,26 +5,18 @@ package coordinator
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/knshard/knshard/internal/protocol"
 )
 
-// Client makes requests for the Leases of one namespace. Each method returns at
-// once, and calls done later, exactly once. Lists are consistent.
-type Client interface {
-	List(labelSelector string, done func([]coordinationv1.Lease, error))
-	Create(l *coordinationv1.Lease, done func(*coordinationv1.Lease, error))
-	Update(l *coordinationv1.Lease, done func(*coordinationv1.Lease, error))
-	// Delete deletes l only if it is still at that UID and version.
-	Delete(l *coordinationv1.Lease, done func(*coordinationv1.Lease, error))
-}
+// Client begins a request, and calls done later, exactly once.
+type Client func(r protocol.Request, done func(protocol.Reply))
 
-// Store is the part of client-go's LeaseInterface that a Client needs.
+// Store is the part of client-go's LeaseInterface that requests need.
 type Store interface {
 	List(context.Context, metav1.ListOptions) (*coordinationv1.LeaseList, error)
 	Create(context.Context, *coordinationv1.Lease, metav1.CreateOptions) (*coordinationv1.Lease, error)
@@ -34,64 +26,31 @@ type Store interface {
 
 // NewClient returns a Client whose requests end after timeout, or with ctx.
 func NewClient(ctx context.Context, store Store, timeout time.Duration) Client {
-	return client{store, func(request func(context.Context)) {
+	return func(r protocol.Request, done func(protocol.Reply)) {
 		go func() {
 			ctx, cancel := context.WithTimeout(ctx, timeout)
 			defer cancel()
-			request(ctx)
+			done(Do(ctx, store, r))
 		}()
-	}}
-}
-
-type client struct {
-	store Store
-	start func(request func(context.Context))
-}
-
-func (c client) List(labelSelector string, done func([]coordinationv1.Lease, error)) {
-	c.start(func(ctx context.Context) {
-		list, err := c.store.List(ctx, metav1.ListOptions{LabelSelector: labelSelector})
-		if err != nil {
-			done(nil, err)
-			return
-		}
-		done(list.Items, nil)
-	})
-}
-
-func (c client) Create(l *coordinationv1.Lease, done func(*coordinationv1.Lease, error)) {
-	c.start(func(ctx context.Context) { done(c.store.Create(ctx, l, metav1.CreateOptions{})) })
-}
-
-func (c client) Update(l *coordinationv1.Lease, done func(*coordinationv1.Lease, error)) {
-	c.start(func(ctx context.Context) { done(c.store.Update(ctx, l, metav1.UpdateOptions{})) })
-}
-
-func (c client) Delete(l *coordinationv1.Lease, done func(*coordinationv1.Lease, error)) {
-	c.start(func(ctx context.Context) {
-		done(nil, c.store.Delete(ctx, l.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &l.UID, ResourceVersion: &l.ResourceVersion}}))
-	})
-}
-
-// raced reports whether a write failed because another one came first.
-func raced(err error) bool {
-	status, ok := errors.AsType[*apierrors.StatusError](err)
-	noNamespace := ok && status.ErrStatus.Details != nil && status.ErrStatus.Details.Kind == "namespaces"
-	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) && !noNamespace
-}
-
-// withRemedy says what to do about a refusal.
-func withRemedy(namespace string, err error) error {
-	if !apierrors.IsForbidden(err) {
-		return err
 	}
-	return fmt.Errorf("%w; grant this ServiceAccount get, list, watch, create, update and delete on leases.coordination.k8s.io in namespace %q",
-		err, namespace)
 }
 
-// withoutHolder returns l as it is when fenced or released.
-func withoutHolder(l *coordinationv1.Lease) *coordinationv1.Lease {
-	l = l.DeepCopy()
-	l.Spec.HolderIdentity = nil
-	return l
+// Do makes a request, and waits for its reply.
+func Do(ctx context.Context, store Store, r protocol.Request) protocol.Reply {
+	reply := protocol.Reply{Request: r}
+	switch l := r.Lease; r.Verb {
+	case protocol.List:
+		var list *coordinationv1.LeaseList
+		list, reply.Err = store.List(ctx, metav1.ListOptions{LabelSelector: r.Selector})
+		if reply.Err == nil {
+			reply.Leases = list.Items
+		}
+	case protocol.Create:
+		reply.Lease, reply.Err = store.Create(ctx, l, metav1.CreateOptions{})
+	case protocol.Update:
+		reply.Lease, reply.Err = store.Update(ctx, l, metav1.UpdateOptions{})
+	case protocol.Delete:
+		reply.Err = store.Delete(ctx, l.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &l.UID, ResourceVersion: &l.ResourceVersion}})
+	}
+	return reply
 }

@@ -25,8 +25,6 @@ type Member struct {
 	// Room is how many more bytes it would take on, if it is Limited.
 	Room    int64
 	Limited bool
-	// Counts is set for a replica of the first release, whose load is a count of objects.
-	Counts bool
 	// Stuck is set if it has been found to have nothing to give that would level the sizes.
 	Stuck bool
 }
@@ -71,10 +69,9 @@ func total(members []Member) (sum table.Load) {
 	return sum
 }
 
-// Size returns the unit in which the members' sizes are levelled. Beside the
-// first release that is its unit, or each would undo the other's moves.
+// Size returns the unit in which the members' sizes are levelled. A census counts only objects.
 func Size(members []Member) Unit {
-	if total(members).Bytes == 0 || slices.ContainsFunc(members, func(m Member) bool { return m.Counts }) {
+	if total(members).Bytes == 0 {
 		return Objects
 	}
 	return Bytes

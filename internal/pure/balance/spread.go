@@ -16,8 +16,10 @@ import (
 // If there is not room for all, some members get more than they can cache.
 func Spread(t table.Table, ranges hashrange.Set, points Points, members []Member) table.Table {
 	given := Measure("", ranges, points)
-	given.Counts = given.Load.Bytes == 0 && given.Load.Objects > 0
-	u := Size(append(slices.Clone(members), given))
+	u := Size(members)
+	if given.Load.Objects > 0 {
+		u = Size([]Member{given})
+	}
 	members = slices.SortedFunc(slices.Values(members), u.lighter)
 	if total(members).Objects == 0 && ranges.Equal(hashrange.All()) && given.Load.Objects == 0 {
 		for i, m := range members {
@@ -43,10 +45,7 @@ func Spread(t table.Table, ranges hashrange.Set, points Points, members []Member
 	// In a rolling update the newcomer takes over one share, and no other is touched.
 	if heir := members[0]; u.Of(heir.Load)+s.left <= resting.high*s.target &&
 		(len(members) == 1 || u.Of(members[1].Load) >= resting.low*s.target) {
-		for _, r := range ranges {
-			t = t.Assign(r, heir.Bucket)
-		}
-		return t
+		return t.AssignAll(ranges, heir.Bucket)
 	}
 
 	heaviestFirst := slices.Clone(ranges)

@@ -133,6 +133,9 @@ func (s State) Gaps() (gaps []Gap) {
 			rest = rest.Minus(ranges)
 		}
 		if cause := causeOfAll(row.Bucket, owner); cause != "" {
+			if cause == Unassigned || cause == BucketEnded {
+				cause = cmp.Or(s.stockWait(), cause)
+			}
 			take(cause, rest)
 		} else if r := owner.Report; r != nil {
 			for _, p := range r.Paused {
@@ -146,6 +149,16 @@ func (s State) Gaps() (gaps []Gap) {
 	return gaps
 }
 
+// stockWait returns why live replicas could not work on a row even if they had it, if stock is the reason.
+func (s State) stockWait() Cause {
+	for i, b := range s.Buckets {
+		if cause := causeOfAll(b.UID, &s.Buckets[i]); cause == AfterStock || cause == Ordinals {
+			return cause
+		}
+	}
+	return ""
+}
+
 func (s State) bucket(uid types.UID) *Lease {
 	if i := slices.IndexFunc(s.Buckets, func(b Lease) bool { return b.UID == uid }); i >= 0 {
 		return &s.Buckets[i]
@@ -156,7 +169,7 @@ func (s State) bucket(uid types.UID) *Lease {
 // causeOfAll returns what keeps every row of a bucket waiting, if anything does.
 func causeOfAll(uid types.UID, b *Lease) Cause {
 	switch {
-	case uid == table.Nobody:
+	case uid == table.Nobody || uid == table.Released:
 		return Unassigned
 	case uid == table.Unknown:
 		return TableLost

@@ -12,22 +12,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/knshard/knshard/internal/pure/hashrange"
+	"github.com/knshard/knshard/internal/pure/filtering"
 )
 
-// Version is the latest format that this release reads. A value is written in
-// the earliest format that can hold it, so that earlier releases can run beside it.
+// Version is the format that this release writes, and the latest that it reads.
 const Version = 2
-
-// formatOf returns the format of a table with that key. A release that reads
-// only version 1 stops at a later version. It would take a key that it does not
-// know for damage, and replace the table.
-func formatOf(key hashrange.Key) int {
-	if key == hashrange.Owner {
-		return 2
-	}
-	return 1
-}
 
 // ErrVersion is wrapped by the error for a format that a later release wrote.
 var ErrVersion = errors.New("unknown format version")
@@ -60,7 +49,7 @@ func (t Table) Encode() string {
 	return encode(struct {
 		header
 		Table
-	}{header{formatOf(t.Key)}, t})
+	}{header{Version}, t})
 }
 
 // Encode returns the report as it is stored.
@@ -68,7 +57,7 @@ func (r *Report) Encode() string {
 	return encode(struct {
 		header
 		*Report
-	}{header{1}, r})
+	}{header{Version}, r})
 }
 
 func encode[T any](v T) string {
@@ -119,21 +108,33 @@ func Decode(text string) (Table, error) {
 
 // DecodeReport reads a stored report. It ignores fields that it does not know.
 func DecodeReport(text string) (*Report, error) {
-	r, err := decode[Report](text)
+	stored, err := decode[struct {
+		header
+		Report
+		Fallback bool `json:"fallback"`
+	}](text)
 	if err != nil {
 		return nil, err
+	}
+	r := &stored.Report
+	// In version 1 a report may have only that flag to say how it filters.
+	if stored.Version == 1 && r.Filtering == "" {
+		r.Filtering = filtering.ByRange
+		if stored.Fallback {
+			r.Filtering = filtering.InClient
+		}
 	}
 	if err := r.validate(); err != nil {
 		return nil, err
 	}
-	return &r, nil
+	return r, nil
 }
 
 // maxAmount keeps sums of bytes, and of work, far from overflowing.
 const maxAmount = 1 << 48
 
 func (r *Report) validate() error {
-	spans := slices.Concat(r.Synced, r.Warm, r.Memory.Parked)
+	spans := slices.Concat(r.Synced, r.Claims, r.Warm, r.Memory.Parked)
 	loads := []Load{
 		{Objects: r.Largest}, {Objects: r.Smallest}, r.Heaviest, r.Lightest, {Work: r.WorkNoise},
 		{Bytes: r.Memory.Capacity}, {Bytes: r.Memory.Room}, {Bytes: r.Memory.Waiting}, {Bytes: r.Memory.Oversize},

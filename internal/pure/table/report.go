@@ -14,14 +14,8 @@ import (
 	"github.com/knshard/knshard/internal/pure/ownership"
 )
 
-// Revision is that of this release's reports. A replica that states it weighs
-// its load in bytes and work, and warms the ranges that it is offered.
-const Revision = 1
-
 // Report is what a replica publishes in its bucket Lease.
 type Report struct {
-	// Revision is 0 from the first release.
-	Revision int `json:"revision,omitempty"`
 	// PodUID is the same for the buckets of one pod, however often its container restarts.
 	PodUID types.UID `json:"podUID,omitempty"`
 	// Restarted is set if the process found a bucket of an earlier one in its pod.
@@ -50,8 +44,10 @@ type Report struct {
 	// Stuck is set for a while after it was the replica's turn to level the load, and it found nothing to give.
 	Stuck bool `json:"stuck,omitempty"`
 
-	// Offers are the rows that it is about to give away, and still admits.
+	// Offers are the rows that it proposes to replicas: its own, and those whose owner is late or gone.
 	Offers []Offer `json:"offers,omitempty"`
+	// Claims are the ranges that it was offered, and asks to be given now.
+	Claims []Span `json:"claims,omitempty"`
 	// Warm are the ranges that it was offered and has read.
 	Warm []Span `json:"warm,omitempty"`
 	// Memory is zero from a replica with no limit.
@@ -69,9 +65,6 @@ type Report struct {
 	// Period is the time between its renewals. StockPeriod is a stock replica's, if that is longer.
 	Period      Millis `json:"period,omitempty"`
 	StockPeriod Millis `json:"stockPeriod,omitempty"`
-	// RollCall is the highest roll call that the replica has made or heard. It is
-	// 0 only from the first release, which does not answer.
-	RollCall uint64 `json:"rollCall,omitempty"`
 	// Stale names the resources whose caches cannot catch up with the server.
 	Stale []string `json:"stale,omitempty"`
 	// Undecodable names a few of the objects that it cannot decode or transform.
@@ -81,9 +74,9 @@ type Report struct {
 
 	// Joining is set until the replica could admit rows if it were given some.
 	Joining bool `json:"joining,omitempty"`
-	// Leaving is set from when it starts to drain for its exit.
+	// Leaving is set from when it starts to hand its rows over for its exit.
 	Leaving bool `json:"leaving,omitempty"`
-	// BackingOff is set for a while after the replica could not sync its rows.
+	// BackingOff is set for a while after the replica could not read what it was offered.
 	BackingOff bool `json:"backingOff,omitempty"`
 	// Waiting is set while stock replicas may still be reconciling.
 	Waiting bool `json:"waiting,omitempty"`
@@ -91,9 +84,7 @@ type Report struct {
 	Ordinal string `json:"ordinal,omitempty"`
 	// WaitingFor names the pods of its StatefulSet that may still be under ordinal election.
 	WaitingFor []string `json:"waitingFor,omitempty"`
-	// Fallback is set if the API server does not filter by range for this replica.
-	Fallback bool `json:"fallback,omitempty"`
-	// Filtering is the worst of its caches' modes. The first release leaves it out.
+	// Filtering is the worst of its caches' modes.
 	Filtering filtering.Mode `json:"filtering,omitempty"`
 }
 

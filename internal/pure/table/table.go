@@ -28,6 +28,8 @@ const (
 	// Unknown owns the rows of a table that replaces a lost one. It is waited
 	// for like any bucket whose Lease is absent.
 	Unknown types.UID = "unknown"
+	// Released owns rows whose bucket had ended, and was deleted to make room under a quota.
+	Released types.UID = "released"
 )
 
 // Row gives a bucket the hashes from Start up to the next row's.
@@ -104,6 +106,14 @@ func (t Table) Assign(r hashrange.Range, bucket types.UID) Table {
 		}
 	}
 	t.Rows = merge(rows)
+	return t
+}
+
+// AssignAll is Assign for several ranges.
+func (t Table) AssignAll(ranges hashrange.Set, bucket types.UID) Table {
+	for _, r := range ranges {
+		t = t.Assign(r, bucket)
+	}
 	return t
 }
 

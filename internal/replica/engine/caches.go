@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/knshard/knshard/internal/cache/shardcache"
-	"github.com/knshard/knshard/internal/protocol/coordinator"
+	"github.com/knshard/knshard/internal/protocol"
 	"github.com/knshard/knshard/internal/pure/filtering"
 	"github.com/knshard/knshard/internal/pure/hashrange"
 )
@@ -34,13 +34,13 @@ type caches []Cache
 const maxUndecodable = 3
 
 type health struct {
-	coordinator.Progress
+	protocol.Progress
 	// turnsStale is when the next failing cache does, or zero.
 	turnsStale time.Time
 }
 
 func (cs caches) health(wanted, warm hashrange.Set, now time.Time, staleAfter time.Duration) health {
-	h := health{Progress: coordinator.Progress{Synced: wanted, Warm: warm}}
+	h := health{Progress: protocol.Progress{Synced: wanted, Warm: warm}}
 	var errs []error
 	for _, c := range cs {
 		s := c.Status()

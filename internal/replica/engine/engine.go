@@ -15,6 +15,7 @@ import (
 
 	"k8s.io/utils/clock"
 
+	"github.com/knshard/knshard/internal/protocol"
 	"github.com/knshard/knshard/internal/protocol/coordinator"
 	"github.com/knshard/knshard/internal/pure/hashrange"
 )
@@ -32,8 +33,6 @@ type Config struct {
 	// Fixed are the ranges of fixed mode, which the caches hold by themselves.
 	// Leave it empty in lease mode, and call Join.
 	Fixed hashrange.Set
-	// Fallback reports whether the server ignores shard selectors. It may be nil.
-	Fallback func() bool
 	// Clock times the Assignment, and runs the calls to listeners.
 	Clock coordinator.Clock
 	// Log returns the logger, which sharedmain replaces after the Engine is made.
@@ -59,8 +58,8 @@ type Engine struct {
 	// onShareChange are called after the share has changed.
 	onShareChange []func()
 	// assignment has the wanted ranges, and progress the synced ones.
-	assignment coordinator.Assignment
-	progress   coordinator.Progress
+	assignment protocol.Assignment
+	progress   protocol.Progress
 	// staleAfter is how long a cache may fail to catch up.
 	staleAfter time.Duration
 	// timer fires when the assignment runs out, or a cache turns stale.
@@ -139,20 +138,24 @@ func (e *Engine) Refresh() {
 }
 
 // Assign implements coordinator.Local.
-func (e *Engine) Assign(a coordinator.Assignment) coordinator.Progress {
+func (e *Engine) Assign(a protocol.Assignment) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if old := e.assignment; !a.Cache.Equal(old.Cache) || !a.Warm.Equal(old.Warm) || !a.Admit.Equal(old.Admit) || !a.Until.Equal(old.Until) {
+	if old := e.assignment; !a.SameRanges(old) || !a.Until.Equal(old.Until) {
 		e.replace(a)
 	}
 	e.assignment.Urgent = a.Urgent
 	e.assignment.Lapse = a.Lapse
-	progress := e.progress
-	progress.Fallback = e.cfg.Fallback != nil && e.cfg.Fallback()
-	return progress
 }
 
-func (e *Engine) replace(a coordinator.Assignment) {
+// Progress implements coordinator.Local.
+func (e *Engine) Progress() protocol.Progress {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.progress
+}
+
+func (e *Engine) replace(a protocol.Assignment) {
 	old, now := e.assignment, e.cfg.Clock.Now()
 	if !now.Before(old.Until) {
 		// The timer may be late, and the lapse must cancel reconciles all the same.
@@ -174,6 +177,8 @@ func (e *Engine) replace(a coordinator.Assignment) {
 		for _, c := range e.caches {
 			c.Hold(a.Cache, a.Warm)
 		}
+		// A synced range that has become warm is so at once.
+		e.update()
 	}
 }
 
@@ -221,7 +226,7 @@ func (e *Engine) admit(next *admission) {
 	}
 }
 
-func (e *Engine) logStale(now coordinator.Progress) {
+func (e *Engine) logStale(now protocol.Progress) {
 	switch {
 	case slices.Equal(now.Stale, e.progress.Stale):
 	case len(now.Stale) > 0:

@@ -18,7 +18,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/knshard/knshard/internal/cache/shardcache"
-	"github.com/knshard/knshard/internal/protocol/coordinator"
+	"github.com/knshard/knshard/internal/protocol"
 	"github.com/knshard/knshard/internal/pure/hashrange"
 )
 
@@ -97,7 +97,7 @@ var errMoved = errors.New("moved")
 
 // assign is for one minute.
 func (f *fixture) assign(cache, admit hashrange.Set) {
-	f.Assign(coordinator.Assignment{Cache: cache, Admit: admit, Until: time.Now().Add(time.Minute), Cause: errMoved})
+	f.Assign(protocol.Assignment{Cache: cache, Admit: admit, Until: time.Now().Add(time.Minute), Cause: errMoved})
 }
 
 func TestListenerFollowsAdmission(t *testing.T) {
@@ -308,9 +308,9 @@ func TestCacheHasASayOnlyWhileItIsActive(t *testing.T) {
 
 func TestCancelledReconcileIsToldTheTrueCause(t *testing.T) {
 	for name, end := range map[string]func(*fixture){
-		"every row is dropped": func(f *fixture) { f.Assign(coordinator.Assignment{Cause: errMoved}) },
+		"every row is dropped": func(f *fixture) { f.Assign(protocol.Assignment{Cause: errMoved}) },
 		"a guard runs out": func(f *fixture) {
-			f.Assign(coordinator.Assignment{Cache: low, Admit: low, Until: time.Now().Add(time.Second), Lapse: errMoved})
+			f.Assign(protocol.Assignment{Cache: low, Admit: low, Until: time.Now().Add(time.Second), Lapse: errMoved})
 			time.Sleep(2 * time.Second)
 		},
 	} {

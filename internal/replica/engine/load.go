@@ -10,7 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/knshard/knshard/internal/protocol/coordinator"
+	"github.com/knshard/knshard/internal/protocol"
 	"github.com/knshard/knshard/internal/pure/balance"
 	"github.com/knshard/knshard/internal/pure/hashrange"
 	"github.com/knshard/knshard/internal/pure/table"
@@ -79,11 +79,11 @@ func (e *Engine) Inherit(ranges hashrange.Set, points balance.Points) {
 }
 
 // Activity implements coordinator.Local.
-func (e *Engine) Activity(ranges hashrange.Set) coordinator.Activity {
+func (e *Engine) Activity(ranges hashrange.Set) protocol.Activity {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	now := e.cfg.Clock.Now()
-	a := coordinator.Activity{Keys: e.recent.within(ranges)}
+	a := protocol.Activity{Keys: e.recent.within(ranges)}
 	a.Longest, a.Noise = e.work.spread(now)
 	for _, t := range e.running {
 		a.Longest = max(a.Longest, now.Sub(t.began))

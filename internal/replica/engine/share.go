@@ -4,7 +4,7 @@
 package engine
 
 import (
-	"github.com/knshard/knshard/internal/protocol/coordinator"
+	"github.com/knshard/knshard/internal/protocol"
 	"github.com/knshard/knshard/internal/pure/hashrange"
 )
 
@@ -21,7 +21,7 @@ func (e *Engine) OnShareChange(changed func()) {
 }
 
 // changeShare must precede the caches' Hold, so that handlers take a gained object for this replica's.
-func (e *Engine) changeShare(a coordinator.Assignment) {
+func (e *Engine) changeShare(a protocol.Assignment) {
 	e.share.Store(new(a.Cache.Union(a.Warm).Union(e.cfg.Fixed)))
 	for _, changed := range e.onShareChange {
 		e.cfg.Clock.AfterFunc(0, changed)

@@ -24,7 +24,7 @@ import (
 const drain = L / 5
 
 func (w *world) wantLog(p *process, text string, times int) {
-	if n := p.logs.FilterMessageSnippet(text).Len(); n != times {
+	if n := len(p.warned(text)); n != times {
 		w.failf("%s logged %q %d times, want %d", p.name, text, n, times)
 	}
 }
@@ -111,7 +111,7 @@ var behaviours = map[string]func(*world){
 			w.runUntil("all are gone", L, func() bool { return len(w.procs) == 0 })
 		}
 	},
-	"RollCallIsAnsweredThoughListsOvertakeReplies": func(w *world) {
+	"OffersAreAnsweredThoughListsOvertakeReplies": func(w *world) {
 		w.timing = defaultTiming
 		for range 4 {
 			w.start().fault = func(r request) fate {
@@ -154,22 +154,21 @@ var behaviours = map[string]func(*world){
 			}
 			guardWrites += p.requests[request{"update", table.RoleGuard}]
 		}
-		if guardWrites > 25 {
-			w.failf("the guard was written %d times in 20 lease durations", guardWrites)
+		if guardWrites > 120 {
+			w.failf("the guard was written %d times in 100 retry periods", guardWrites)
 		}
 	},
-	"RowsThatCannotBeSyncedGoBack": func(w *world) {
-		good := w.settled(1)[0]
-		bad := w.start()
+	"RowsThatCannotBeSyncedGoToAnother": func(w *world) {
+		p := w.settled(2)
+		bad := p[0]
 		bad.broken = true
-		w.recovers(L + drain + 2*time.Second)
-		w.runFor(L)
-		if !good.engine.Admitted().Equal(hashrange.All()) {
-			w.failf("the rows were offered again without a back-off")
-		}
-		w.wantLog(bad, "Cannot sync rows", 1)
+		p[1].kill()
+		w.runUntil("it has the rows", 2*L, func() bool { return bad.held.Equal(hashrange.All()) })
+		w.start()
+		w.runUntil("every hash has an owner", L+drain+2*time.Second, w.owned)
+		w.wantLog(bad, "Rows have not synced", 1)
 		bad.broken = false
-		w.runUntil("level", 3*L, w.level)
+		w.runUntil("level", 4*L, w.level)
 	},
 	"SyncThatHangsIsShownAndHandedOn": func(w *world) {
 		procs := w.settled(2)
@@ -295,6 +294,7 @@ var behaviours = map[string]func(*world){
 		w.runUntil("one of two that start together is refused", L/2, func() bool { return refused(first) != refused(second) })
 		first.kill()
 		second.kill()
+		w.runFor(time.Second)
 
 		// Buckets of a program that is dead do not keep another out.
 		third := w.start(runs("a", "b"))

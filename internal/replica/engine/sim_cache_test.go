@@ -5,7 +5,6 @@ package engine_test
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"slices"
 	"time"
@@ -51,6 +50,7 @@ func (c *cache) Hold(held, warm hashrange.Set) {
 	c.filled, c.warmed = c.filled.Intersect(held), read.Intersect(warm)
 	c.mostHeld = max(c.mostHeld, balance.Measure("", all, w.points).Load.Objects)
 	c.p.forgive(all)
+	c.p.notices = slices.DeleteFunc(c.p.notices, func(n *notice) bool { return !all.Has(w.points[n.point].Hash) })
 	for i, point := range w.points {
 		if c.loaded[i] && !all.Has(point.Hash) {
 			c.loaded[i], c.countedUntil[i] = false, w.now+evictionTime
@@ -107,6 +107,7 @@ func (c *cache) request(open *[]*hashrange.Set, ranges hashrange.Set, took time.
 	}
 	w, began, step := c.p.w, c.p.w.now, 0
 	*open = append(*open, &ranges)
+	took += w.slow.reads
 	var next func()
 	next = func() {
 		defer c.p.engine.Refresh()
@@ -150,8 +151,6 @@ func (c *cache) failWatch(failing bool) {
 }
 
 func (*cache) Retry() {}
-
-func (*cache) Flush(_ context.Context, done func()) { done() }
 
 var errForbidden = errors.New("forbidden")
 

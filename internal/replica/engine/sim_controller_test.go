@@ -83,6 +83,11 @@ func (c *controller) Enqueue(key types.NamespacedName) {
 		c.p.w.failf("wrong enqueue: %s was not skipped on %s, or is not promoted there", key, c.p.name)
 	}
 	c.owed[point] = false
+	for _, n := range c.p.notices {
+		if n.point == point && n.skipped {
+			c.p.queue(n)
+		}
+	}
 }
 
 // forgive drops what is owed outside the ranges that are cached.
@@ -166,5 +171,3 @@ func (c *controller) reconcile() {
 func (c *controller) busy() bool {
 	return slices.ContainsFunc(c.running, func(r *reconcile) bool { return r.ctx.Err() == nil })
 }
-
-func (*controller) Flush(_ context.Context, _ hashrange.Set, done func()) { done() }

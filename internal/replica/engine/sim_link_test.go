@@ -9,8 +9,9 @@ import (
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/knshard/knshard/internal/protocol"
+	"github.com/knshard/knshard/internal/protocol/coordinator"
 	"github.com/knshard/knshard/internal/pure/table"
 )
 
@@ -45,9 +46,17 @@ func partition(request) fate { return fate{lost: true} }
 
 func failingLists(r request) fate { return fate{lost: r.verb == "list", failed: r.verb == "list"} }
 
-// call has op run at the store, and done called with its reply or a timeout.
-func call[T any](l *link, r request, op func() (T, error), done func(T, error)) {
+// send has a request made at the store, and done called with its reply or a timeout.
+func (l *link) send(sent protocol.Request, done func(protocol.Reply)) {
 	p, w := l.p, l.p.w
+	r := request{verb: string(sent.Verb)}
+	switch {
+	case sent.Verb == protocol.List || sent.Verb == protocol.Delete:
+	case sent.Lease.Labels[table.RoleLabel] == table.RoleBucket && table.Holder(sent.Lease) == "":
+		r.role = "fence"
+	default:
+		r.role = sent.Lease.Labels[table.RoleLabel]
+	}
 	if l.requests == nil {
 		l.requests = map[request]int{}
 	}
@@ -61,17 +70,18 @@ func call[T any](l *link, r request, op func() (T, error), done func(T, error)) 
 	hop := func() time.Duration { return w.between(time.Millisecond, 5*time.Millisecond) }
 
 	answered := false
-	answer := func(result T, err error) {
+	answer := func(reply protocol.Reply) {
 		if !answered {
 			answered = true
-			done(result, err)
+			done(reply)
+			l.sawTable = l.sawTable || p.coordinator.Ready()
 		}
 	}
-	fail := func() { answer(*new(T), errNetwork) }
+	fail := func() { answer(protocol.Reply{Request: sent, Err: errNetwork}) }
 	arrive := func() {
-		result, err := op()
+		reply := coordinator.Do(context.Background(), w.store, sent)
 		if !f.lostReply && !f.failed {
-			p.after(f.back+hop(), func() { answer(result, err) })
+			p.after(f.back+hop(), func() { answer(reply) })
 		}
 	}
 	switch {
@@ -117,46 +127,10 @@ func (l *link) stallWatch(d time.Duration) {
 }
 
 func (l *link) watchEvent(lease *coordinationv1.Lease, deleted bool) {
-	if lease.Labels[table.ComponentLabel] == "" {
+	if lease.Labels[table.ComponentLabel] == "" && l.p.coordinator.Selector() != "" {
 		return
 	}
 	w := l.p.w
 	l.stallWatch(w.between(time.Millisecond, 5*time.Millisecond))
 	l.p.after(l.watchFrom-w.now, func() { l.p.coordinator.Observe(lease, deleted) })
-}
-
-type reply = func(*coordinationv1.Lease, error)
-
-func (l *link) List(selector string, done func([]coordinationv1.Lease, error)) {
-	call(l, request{verb: "list"}, func() ([]coordinationv1.Lease, error) {
-		list, err := l.p.w.store.List(context.Background(), metav1.ListOptions{LabelSelector: selector})
-		return list.Items, err
-	}, func(leases []coordinationv1.Lease, err error) {
-		done(leases, err)
-		l.sawTable = l.sawTable || l.p.coordinator.Ready()
-	})
-}
-
-func (l *link) Create(lease *coordinationv1.Lease, done reply) {
-	call(l, request{"create", lease.Labels[table.RoleLabel]}, func() (*coordinationv1.Lease, error) {
-		return l.p.w.store.Create(context.Background(), lease, metav1.CreateOptions{})
-	}, done)
-}
-
-func (l *link) Update(lease *coordinationv1.Lease, done reply) {
-	r := request{"update", lease.Labels[table.RoleLabel]}
-	if r.role == table.RoleBucket && table.Holder(lease) == "" {
-		r.role = "fence"
-	}
-	call(l, r, func() (*coordinationv1.Lease, error) {
-		return l.p.w.store.Update(context.Background(), lease, metav1.UpdateOptions{})
-	}, done)
-}
-
-func (l *link) Delete(lease *coordinationv1.Lease, done reply) {
-	call(l, request{verb: "delete"}, func() (*coordinationv1.Lease, error) {
-		return nil, l.p.w.store.Delete(context.Background(), lease.Name, metav1.DeleteOptions{
-			Preconditions: &metav1.Preconditions{UID: &lease.UID, ResourceVersion: &lease.ResourceVersion},
-		})
-	}, done)
 }

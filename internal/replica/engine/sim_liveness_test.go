@@ -9,13 +9,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/knshard/knshard/internal/protocol"
 	"github.com/knshard/knshard/internal/protocol/coordinator"
 	"github.com/knshard/knshard/internal/pure/table"
 )
 
 // The scenarios in this file have faults that never end. Keys must get owners all the same.
 
-var defaultTiming = coordinator.Timing{LeaseDuration: time.Minute, RenewDeadline: 40 * time.Second, RetryPeriod: 10 * time.Second, DrainLimit: 20 * time.Second}
+var defaultTiming = protocol.Timing{LeaseDuration: time.Minute, RenewDeadline: 40 * time.Second, RetryPeriod: 10 * time.Second, DrainLimit: 20 * time.Second}
 
 // climate is how every link behaves. Each request is delayed, and some fail or hang.
 type climate struct {
@@ -99,7 +100,7 @@ var endlessFaults = map[string]func(*world){
 	"TimingsNearTheirLimitsPauseNobody": func(w *world) {
 		s := [][3]int{{60, 59, 45}, {15, 14, 11}, {100, 90, 20}}[w.rng.IntN(3)]
 		d := func(i int) time.Duration { return time.Duration(s[i]) * time.Second }
-		w.timing = coordinator.Timing{LeaseDuration: d(0), RenewDeadline: d(1), RetryPeriod: d(2), DrainLimit: time.Second}
+		w.timing = protocol.Timing{LeaseDuration: d(0), RenewDeadline: d(1), RetryPeriod: d(2), DrainLimit: time.Second}
 		w.wantLog(w.settled(2)[0], "Shortening renew-deadline", 1)
 		w.neverPauses(10 * w.timing.LeaseDuration)
 	},
@@ -196,7 +197,7 @@ var endlessFaults = map[string]func(*world){
 		}
 	},
 	"ShortLeaseOutlastsTheWaitThatAServerAsksFor": func(w *world) {
-		w.timing = coordinator.Timing{LeaseDuration: 4 * time.Second, RenewDeadline: 3 * time.Second, RetryPeriod: time.Second, DrainLimit: 2 * time.Second}
+		w.timing = protocol.Timing{LeaseDuration: 4 * time.Second, RenewDeadline: 3 * time.Second, RetryPeriod: time.Second, DrainLimit: 2 * time.Second}
 		p := w.settled(2)
 		before := w.table().Epoch
 		p[0].failWatch(true)
@@ -239,13 +240,18 @@ func TestRandomFaultsThatNeverEnd(t *testing.T) {
 		w.settled(3)
 		w.setClimate(climate{most: w.between(0, L/20), failed: w.rng.Float64() / 5, hangs: w.rng.Float64() / 20})
 		// The worst is a key whose owner dies, and whose heir dies before it has read it.
-		const limit = 5 * L
-		for range 6 {
-			victim := w.procs[w.rng.IntN(len(w.procs))]
-			w.start()
-			w.runOwned(w.between(0, L), limit)
-			[]func(){victim.kill, victim.terminate}[w.rng.IntN(2)]()
-			w.runOwned(w.between(L, 2*L), limit)
-		}
+		w.replaceReplicas(5 * L)
 	})
+}
+
+// replaceReplicas kills or stops one after another, and fails if a key is with no replica for longer than limit.
+func (w *world) replaceReplicas(limit time.Duration) {
+	lease := w.timing.LeaseDuration
+	for range 6 {
+		victim := w.procs[w.rng.IntN(len(w.procs))]
+		w.start()
+		w.runOwned(w.between(0, lease), limit)
+		[]func(){victim.kill, victim.terminate}[w.rng.IntN(2)]()
+		w.runOwned(w.between(lease, 2*lease), limit)
+	}
 }

@@ -6,11 +6,13 @@ package engine_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/knshard/knshard/internal/protocol"
 	"github.com/knshard/knshard/internal/protocol/coordinator"
 )
 
@@ -49,8 +51,9 @@ func (s *statefulSet) remove(ordinals ...int) {
 
 func (s *statefulSet) start(ordinal int, uid types.UID) *process {
 	s.sharded[ordinal] = s.w.start(func(c *coordinator.Config) {
-		c.Pod, c.Buckets = fmt.Sprint("set-", ordinal), s.buckets
-		if c.Ordinal = c.Pod; uid != "" {
+		c.Pod = fmt.Sprint("set-", ordinal)
+		c.Ordinals = protocol.Ordinals{Pod: c.Pod, Elected: s.buckets}
+		if uid != "" {
 			c.PodUID = uid
 		}
 	})
@@ -92,8 +95,8 @@ var ordinalBehaviours = map[string]func(*world){
 		s.replace(2, 1)
 		w.runFor(L)
 		for _, p := range w.procs {
-			lines := p.logs.FilterMessageSnippet("until these pods are sharded too").All()
-			if len(lines) == 0 || fmt.Sprint(lines[len(lines)-1].ContextMap()["pods"]) != "[set-0]" {
+			lines := p.warned("until these pods are sharded too")
+			if len(lines) == 0 || !strings.Contains(lines[len(lines)-1], "pods=[set-0]") {
 				w.failf("%s logged %v", p.pod, lines)
 			}
 		}

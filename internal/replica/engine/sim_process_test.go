@@ -4,21 +4,17 @@
 package engine_test
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"time"
 
-	"go.uber.org/zap"
-	"go.uber.org/zap/zapcore"
-	"go.uber.org/zap/zaptest/observer"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 
-	"github.com/go-logr/logr"
-	"github.com/go-logr/zapr"
-
-	"github.com/knshard/knshard/internal/cache/memory"
+	"github.com/knshard/knshard/internal/protocol"
 	"github.com/knshard/knshard/internal/protocol/coordinator"
 	"github.com/knshard/knshard/internal/pure/balance"
 	"github.com/knshard/knshard/internal/pure/hashrange"
@@ -31,16 +27,19 @@ type process struct {
 	cache
 	controller
 
-	w           *world
-	name        string
-	pod         string
-	podUID      types.UID
-	rate        float64
-	ticks       time.Duration
-	engine      *engine.Engine
-	coordinator *coordinator.Coordinator
-	logs        *observer.ObservedLogs
-	exitErr     error
+	w      *world
+	name   string
+	pod    string
+	podUID types.UID
+	rate   float64
+	// ticks counts the readings of the clock, and secondBegan those before this second.
+	ticks, second, secondBegan time.Duration
+	engine                     *engine.Engine
+	coordinator                *coordinator.Coordinator
+	notices                    []*notice
+	// warnings are its log lines from that level up.
+	warnings []string
+	exitErr  error
 
 	dead, frozen, leaving bool
 	deferred              []func()
@@ -54,16 +53,19 @@ func (w *world) start(configure ...func(*coordinator.Config)) *process {
 	p.link.p, p.cache.p, p.controller.p = p, p, p
 	p.loaded, p.countedUntil = make([]bool, len(w.points)), make([]time.Duration, len(w.points))
 	p.readAt, p.owed, p.fault = make([]time.Duration, len(w.points)), make([]bool, len(w.points)), w.weather
-	log := p.newLog()
+	log := slog.New(logHandler{p: p})
 	cfg := coordinator.Config{
-		Component: component, Key: hashrange.Namespace, Timing: w.timing, Pod: p.name, Guards: w.guards, Controllers: []string{"queue"},
-		Renewals: &p.link, Chores: &p.link, Recorder: recorder{w}, Log: log,
-		Census:    func(done func(balance.Points)) { p.after(100*time.Millisecond, func() { done(w.points) }) },
-		NewSuffix: func() string { w.serial++; return fmt.Sprintf("%07d", w.serial) },
+		Config: protocol.Config{
+			Component: component, Key: hashrange.Namespace, Timing: w.timing, Pod: p.name, Guards: w.guards, Controllers: []string{"queue"}, Log: log,
+			NewSuffix: func() string { w.serial++; return fmt.Sprintf("%07d", w.serial) },
+		},
+		Client: p.link.send, Recorder: recorder{w},
+		Census: func(done func(balance.Points)) { p.after(100*time.Millisecond+w.slow.reads, func() { done(w.points) }) },
 	}
-	if p.capacity = w.capacity; p.capacity > 0 {
-		cfg.Capacity = func(int64) memory.Capacity {
-			return memory.Capacity{ToRead: p.capacity, ToKeep: p.capacity + p.capacity/30}
+	p.capacity = w.capacity
+	if p.capacity > 0 {
+		cfg.Capacity = func(int64) protocol.Capacity {
+			return protocol.Capacity{ToRead: p.capacity, ToKeep: p.capacity + p.capacity/30}
 		}
 	}
 	cfg.PodUID = types.UID("uid-" + p.name)
@@ -85,18 +87,32 @@ func (w *world) start(configure ...func(*coordinator.Config)) *process {
 	return p
 }
 
-func (p *process) newLog() *slog.Logger {
-	core, logs := observer.New(zap.WarnLevel)
-	log := zap.New(core)
-	if p.logs = logs; p.w.verbose {
-		log = log.WithOptions(zap.WrapCore(func(c zapcore.Core) zapcore.Core {
-			return zapcore.NewTee(c, zap.NewExample().Core())
-		}), zap.Fields(zap.String("process", p.name)), zap.Hooks(func(zapcore.Entry) error {
-			_, err := fmt.Println("  at", p.w.now)
-			return err
-		}))
+// logHandler keeps a process's warnings, and prints all its lines if the world is verbose.
+type logHandler struct {
+	slog.Handler
+	p *process
+}
+
+func (h logHandler) Enabled(_ context.Context, level slog.Level) bool {
+	return level >= slog.LevelWarn || h.p.w.verbose
+}
+
+func (h logHandler) Handle(_ context.Context, r slog.Record) error {
+	line := r.Message
+	for attr := range r.Attrs {
+		line += " " + attr.String()
 	}
-	return slog.New(logr.ToSlogHandler(zapr.NewLogger(log)))
+	if r.Level >= slog.LevelWarn {
+		h.p.warnings = append(h.p.warnings, line)
+	}
+	if h.p.w.verbose {
+		fmt.Printf("%9.3f %s %s\n", h.p.w.now.Seconds(), h.p.name, line)
+	}
+	return nil
+}
+
+func (p *process) warned(text string) []string {
+	return slices.DeleteFunc(slices.Clone(p.warnings), func(line string) bool { return !strings.Contains(line, text) })
 }
 
 // after runs f inside the process: late if that is frozen, and never if it is dead.
@@ -159,9 +175,19 @@ func (p *process) awake() bool {
 
 var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 
+// maxTicks is more readings of its clock than a process has any use for in a second.
+const maxTicks = 5000
+
 // Now never gives the same time twice, since time passes within a real step too.
 func (p *process) Now() time.Time {
 	p.ticks++
+	if second := p.w.now.Truncate(time.Second); second != p.second {
+		p.second = second
+		p.secondBegan = p.ticks
+	}
+	if p.ticks-p.secondBegan > maxTicks {
+		p.w.failf("a busy loop in %s", p.name)
+	}
 	return epoch.Add(time.Duration(float64(p.w.now)*p.rate) + p.ticks)
 }
 
@@ -188,8 +214,8 @@ func (t timer) Stop() bool {
 // recorder keeps only the Events.
 type recorder struct{ w *world }
 
-func (recorder) Drained(time.Duration)       {}
-func (recorder) Synced(time.Duration)        {}
-func (recorder) Fenced()                     {}
-func (recorder) RenewalFailed()              {}
-func (r recorder) Event(e coordinator.Event) { r.w.announced = append(r.w.announced, e) }
+func (recorder) Drained(time.Duration)    {}
+func (recorder) Synced(time.Duration)     {}
+func (recorder) Fenced()                  {}
+func (recorder) RenewalFailed()           {}
+func (r recorder) Event(e protocol.Event) { r.w.announced = append(r.w.announced, e) }

@@ -10,7 +10,7 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 
-	"github.com/knshard/knshard/internal/protocol/coordinator"
+	"github.com/knshard/knshard/internal/protocol"
 	"github.com/knshard/knshard/internal/pure/gaps"
 	"github.com/knshard/knshard/internal/pure/table"
 )
@@ -19,7 +19,7 @@ import (
 
 // says reports whether p counts rows of the pod as waiting for that cause.
 func (p *process) says(pod string, cause gaps.Cause) bool {
-	return p.coordinator.Status().Waiting[coordinator.Wait{Pod: pod, Cause: cause}] > 0
+	return p.coordinator.Status().Waiting[protocol.Wait{Pod: pod, Cause: cause}] > 0
 }
 
 // runUnalarmed runs for d, and fails if a replica counts a row as unowned.
@@ -35,7 +35,7 @@ func (w *world) runUnalarmed(d time.Duration, procs ...*process) {
 
 // wantEvents fails unless the Events about p that have the reason number n.
 func (w *world) wantEvents(p *process, reason string, n int) {
-	got := slices.DeleteFunc(slices.Clone(w.announced), func(e coordinator.Event) bool { return e.Pod != p.pod || e.PodUID != p.podUID || e.Reason != reason })
+	got := slices.DeleteFunc(slices.Clone(w.announced), func(e protocol.Event) bool { return e.Pod != p.pod || e.PodUID != p.podUID || e.Reason != reason })
 	if len(got) != n {
 		w.failf("the Events are %v, want %d of %s", got, n, reason)
 	}
@@ -60,7 +60,7 @@ var statusScenarios = map[string]func(*world){
 		})
 		w.runFor(time.Second)
 		w.runUnalarmed(time.Minute, w.procs...)
-		w.wantEvents(procs[0], coordinator.ReasonFenced, 1)
+		w.wantEvents(procs[0], protocol.ReasonFenced, 1)
 	},
 	"NewcomerSeesAnOldDeathAtOnce": func(w *world) {
 		dead := w.settled(1)[0]
@@ -79,10 +79,10 @@ var statusScenarios = map[string]func(*world){
 		second := w.start()
 		w.runFor(time.Second)
 		w.runUnalarmed(time.Minute, first, second)
-		w.wantEvents(second, coordinator.ReasonHandover, 1)
+		w.wantEvents(second, protocol.ReasonHandover, 1)
 		first.terminate()
 		w.runUnalarmed(time.Minute, second)
-		w.wantEvents(second, coordinator.ReasonHandover, 2)
+		w.wantEvents(second, protocol.ReasonHandover, 2)
 	},
 	"OutageShowsOnceAdmissionHasEnded": func(w *world) {
 		procs := w.settled(2)

@@ -14,7 +14,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/knshard/knshard/internal/protocol/coordinator"
+	"github.com/knshard/knshard/internal/protocol"
 	"github.com/knshard/knshard/internal/protocol/leasetest"
 	"github.com/knshard/knshard/internal/pure/balance"
 	"github.com/knshard/knshard/internal/pure/hashrange"
@@ -29,7 +29,7 @@ const (
 	L = 10 * time.Second
 )
 
-var timing = coordinator.Timing{LeaseDuration: L, RenewDeadline: 7 * time.Second, RetryPeriod: 2 * time.Second, DrainLimit: 4 * time.Second}
+var timing = protocol.Timing{LeaseDuration: L, RenewDeadline: 7 * time.Second, RetryPeriod: 2 * time.Second, DrainLimit: 4 * time.Second}
 
 // world is a deterministic simulation. Its replicas are the shipping engine,
 // coordinator and balancer; time, the network, caches and reconciles are made up. One thing
@@ -42,20 +42,22 @@ type world struct {
 
 	store *leasetest.Store
 	// timing, guards and weather are given to the processes that start.
-	timing          coordinator.Timing
+	timing          protocol.Timing
 	guards          []string
 	weather         func(request) fate
+	slow            slowness
 	down, restoring bool
 	// capacity is that of the processes that start, or 0. readTime, if set, is how long a read takes.
 	capacity int64
 	readTime time.Duration
 
-	points  balance.Points
-	procs   []*process
-	stocks  []*stock
-	history []lastOwner // by point
+	points    balance.Points
+	procs     []*process
+	stocks    []*stock
+	history   []lastOwner // by point
+	deletions []*deletion
 	// announced are the Events of all replicas.
-	announced []coordinator.Event
+	announced []protocol.Event
 	// verbose prints the replicas' logs.
 	verbose bool
 }

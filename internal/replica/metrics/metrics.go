@@ -17,7 +17,7 @@ import (
 	"go.opentelemetry.io/otel/metric"
 
 	"github.com/knshard/knshard/internal/cache/shardcache"
-	"github.com/knshard/knshard/internal/protocol/coordinator"
+	"github.com/knshard/knshard/internal/protocol"
 	"github.com/knshard/knshard/internal/pure/filtering"
 	"github.com/knshard/knshard/internal/pure/hashrange"
 	"github.com/knshard/knshard/internal/pure/table"
@@ -159,7 +159,7 @@ var (
 
 // NewRecorder also reports what status returns, until unregister is called. The
 // results are usable even with an error.
-func NewRecorder(status func() coordinator.Status) (r *Recorder, unregister func(), err error) {
+func NewRecorder(status func() protocol.Status) (r *Recorder, unregister func(), err error) {
 	b := newBuilder()
 	r = &Recorder{
 		handovers: b.counter("kn.shard.handovers", "{handover}", "Handovers that this replica has drained for (out) or synced (in)"),

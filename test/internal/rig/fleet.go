@@ -18,6 +18,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/knshard/knshard/internal/cache/shardcache"
+	"github.com/knshard/knshard/internal/protocol"
 	"github.com/knshard/knshard/internal/protocol/coordinator"
 	"github.com/knshard/knshard/internal/pure/balance"
 	"github.com/knshard/knshard/internal/pure/hashrange"
@@ -33,7 +34,7 @@ type Fleet struct {
 	Traffic stats.Recorder
 
 	c        *Cluster
-	timing   coordinator.Timing
+	timing   protocol.Timing
 	points   balance.Points
 	replicas []fleetReplica
 }
@@ -49,7 +50,7 @@ func (c *Cluster) Fleet(namespaces []string, duration, renew, retry time.Duratio
 	for _, name := range namespaces {
 		weights[hashrange.Hash(name)] = 10
 	}
-	timing := coordinator.Timing{LeaseDuration: duration, RenewDeadline: renew, RetryPeriod: retry, DrainLimit: time.Second}
+	timing := protocol.Timing{LeaseDuration: duration, RenewDeadline: renew, RetryPeriod: retry, DrainLimit: time.Second}
 	return &Fleet{c: c, timing: timing, points: balance.NewPoints(weights)}
 }
 
@@ -152,10 +153,10 @@ func (c *imaginary) Counts() (counts []shardcache.Count) {
 
 type silent struct{}
 
-func (silent) Drained(time.Duration)   {}
-func (silent) Synced(time.Duration)    {}
-func (silent) Fenced()                 {}
-func (silent) RenewalFailed()          {}
-func (silent) Event(coordinator.Event) {}
+func (silent) Drained(time.Duration) {}
+func (silent) Synced(time.Duration)  {}
+func (silent) Fenced()               {}
+func (silent) RenewalFailed()        {}
+func (silent) Event(protocol.Event)  {}
 
 func (*imaginary) Flush(_ context.Context, done func()) { done() }
