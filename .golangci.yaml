@@ -29,6 +29,37 @@ linters:
             - {pkg: github.com/knshard/knshard/internal/adapter, desc: the adapter is the top layer}
             - {pkg: github.com/knshard/knshard/injection, desc: the public packages are above the adapter}
             - {pkg: github.com/knshard/knshard/reconciler, desc: the public packages are above the adapter}
+        no-zap-below-the-adapter:
+          files: ["**/internal/**", "!**/internal/adapter/**", "!**/informers/internal/**", "!**/test/internal/**", "!**/examples/**", "!$test"]
+          deny:
+            - {pkg: go.uber.org/zap, desc: log through slog}
+            - {pkg: github.com/go-logr/zapr, desc: log through slog}
+        # In a lax list the longer prefix wins, so these three refuse a new layer too.
+        protocol:
+          files: ["**/internal/protocol/**"]
+          list-mode: lax
+          allow: [github.com/knshard/knshard/internal/protocol, github.com/knshard/knshard/internal/pure]
+          deny:
+            - {pkg: github.com/knshard/knshard, desc: the protocol imports only the pure layer}
+        cache:
+          files: ["**/internal/cache/**"]
+          list-mode: lax
+          allow: [github.com/knshard/knshard/internal/cache, github.com/knshard/knshard/internal/pure]
+          deny:
+            - {pkg: github.com/knshard/knshard, desc: the caches import only the pure layer}
+        pure:
+          files: ["**/internal/pure/**"]
+          list-mode: lax
+          allow: [github.com/knshard/knshard/internal/pure]
+          deny:
+            - {pkg: github.com/knshard/knshard, desc: the pure layer imports no other}
+        state-machine:
+          files: ["**/internal/protocol/*.go", "!$test"]
+          deny:
+            - {pkg: sync, desc: locks are for the driver}
+            - {pkg: context, desc: requests are for the driver}
+            - {pkg: net/http, desc: requests are for the driver}
+            - {pkg: k8s.io/utils/clock, desc: the driver says what time it is}
     forbidigo:
       analyze-types: true
       forbid:

@@ -23,6 +23,7 @@ import (
 
 	"github.com/knshard/knshard/internal/adapter"
 	"github.com/knshard/knshard/internal/cache/shardcache"
+	"github.com/knshard/knshard/internal/replica"
 )
 
 // Client is the part of a typed client that an informer needs. L is its list type.
@@ -36,12 +37,12 @@ type Resource struct {
 	object     runtime.Object
 	resource   schema.GroupVersionResource
 	namespaced bool
-	client     adapter.Client
+	client     replica.Client
 }
 
 // ClusterScoped describes a type whose objects have no namespace.
 func ClusterScoped[L runtime.Object](obj runtime.Object, resource schema.GroupVersionResource, client Client[L]) Resource {
-	return Resource{object: obj, resource: resource, client: adapter.Client{
+	return Resource{object: obj, resource: resource, client: replica.Client{
 		List: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
 			return client.List(ctx, opts)
 		},
@@ -67,12 +68,12 @@ type Clientset[C any] struct {
 
 // Enabled reports whether the stock factories are to be replaced.
 func Enabled(ctx context.Context) bool {
-	return adapter.GetProcess(ctx) != nil
+	return adapter.GetParts(ctx) != nil
 }
 
 // WithFakeClients prepares ctx for factories over fake clients.
 func WithFakeClients(ctx context.Context) context.Context {
-	return adapter.WithFakeProcess(ctx)
+	return adapter.WithFakeParts(ctx)
 }
 
 // Factory makes the sharded informers of one stock factory.
@@ -82,7 +83,7 @@ type Factory struct {
 	Namespace string
 
 	labelSelector string
-	process       *adapter.Process
+	parts         *adapter.Parts
 	kind          adapter.FactoryKind
 	// asked is set once it has been asked for an informer.
 	asked atomic.Bool
@@ -100,16 +101,16 @@ type Factory struct {
 // New returns the Factory for the standard stock factory if labelSelector is
 // nil, and otherwise for a filtered one. Enabled must be true.
 func New[C any](ctx context.Context, clientset Clientset[C], client C, labelSelector *string) *Factory {
-	f := &Factory{Resync: controller.GetResyncPeriod(ctx), Namespace: injection.GetNamespaceScope(ctx), process: adapter.GetProcess(ctx)}
+	f := &Factory{Resync: controller.GetResyncPeriod(ctx), Namespace: injection.GetNamespaceScope(ctx), parts: adapter.GetParts(ctx)}
 	if labelSelector != nil {
 		f.labelSelector = *labelSelector
 	}
 	withOwnLimit := func() func(string) []Resource {
 		own := sync.OnceValue(func() C {
-			if f.process.Config == nil {
+			if f.parts.Replica.Server.Config == nil {
 				return client
 			}
-			return clientset.NewForConfigOrDie(f.process.OwnConfig())
+			return clientset.NewForConfigOrDie(f.parts.Replica.Server.OwnConfig())
 		})
 		return func(namespace string) []Resource {
 			return append(clientset.Resources(own(), namespace), newerResources(own())...)
@@ -118,13 +119,13 @@ func New[C any](ctx context.Context, clientset Clientset[C], client C, labelSele
 	f.resourcesIn, f.lookupsIn = withOwnLimit(), withOwnLimit()
 	f.resources = f.resourcesIn(f.Namespace)
 	for _, r := range f.resources {
-		f.process.Know(r.object, r.resource.Group, r.namespaced)
+		f.parts.Replica.Placement.Know(r.object, r.resource.Group, r.namespaced)
 	}
-	if generated, ok := any(client).(adapter.Clientset); ok && f.process.Config != nil {
-		f.process.Intercept(generated)
+	if generated, ok := any(client).(replica.Clientset); ok && f.parts.Replica.Server.Config != nil {
+		f.parts.Replica.Intercept(generated)
 	}
 	f.kind = adapter.FactoryKind{InjectionPackage: clientset.InjectionPackage, Filtered: labelSelector != nil}
-	f.process.Replaces(f.kind)
+	f.parts.Coverage.Replaces(f.kind)
 	return f
 }
 
@@ -152,7 +153,7 @@ func (f *Factory) tweaked(r shardcache.Request) metav1.ListOptions {
 func (f *Factory) Object(resource schema.GroupVersionResource) (runtime.Object, bool) {
 	for _, r := range f.resources {
 		if r.resource == resource {
-			return r.object, f.process.Shards(r.object, r.namespaced)
+			return r.object, f.parts.Replica.Shards(r.object, r.namespaced)
 		}
 	}
 	return nil, false
@@ -160,7 +161,7 @@ func (f *Factory) Object(resource schema.GroupVersionResource) (runtime.Object, 
 
 // Whole returns the informer to use for a stock one, where NewInformer has made none.
 func (f *Factory) Whole(stock cache.SharedIndexInformer) cache.SharedIndexInformer {
-	return f.process.WrapWhole(stock)
+	return f.parts.Replica.WrapWhole(stock)
 }
 
 // NewInformer returns a sharded informer for obj's type, unless that stays whole.
@@ -168,25 +169,25 @@ func (f *Factory) NewInformer(obj runtime.Object, resync time.Duration) (cache.S
 	f.asked.Store(true)
 	i := slices.IndexFunc(f.resources, func(r Resource) bool { return reflect.TypeOf(r.object) == reflect.TypeOf(obj) })
 	if i < 0 {
-		if f.process.Shards(obj, true) {
-			f.process.Unknown(fmt.Sprintf("%T", obj))
+		if f.parts.Replica.Shards(obj, true) {
+			f.parts.Coverage.Unknown(fmt.Sprintf("%T", obj))
 		}
 		return nil, false
 	}
 	r := f.resources[i]
-	if !f.process.Shards(obj, r.namespaced) {
-		f.process.Exempt(r.resource.GroupResource().String())
+	if !f.parts.Replica.Shards(obj, r.namespaced) {
+		f.parts.Coverage.Exempt(r.resource.GroupResource().String())
 		return nil, false
 	}
-	return f.process.NewInformer(adapter.Source{
+	return f.parts.Replica.NewInformer(replica.Source{
 		Object: r.object, Resource: r.resource, Kind: reflect.TypeOf(obj).Elem().Name(), Namespaced: r.namespaced,
 		Namespace: f.Namespace, LabelSelector: f.labelSelector, Options: f.tweaked,
-		Client: func(namespace string) adapter.Client {
+		Client: func(namespace string) replica.Client {
 			if namespace == f.Namespace {
 				return r.client
 			}
 			return f.resourcesIn(namespace)[i].client
 		},
-		LookupClient: func(namespace string) adapter.Client { return f.lookupsIn(namespace)[i].client },
+		LookupClient: func(namespace string) replica.Client { return f.lookupsIn(namespace)[i].client },
 	}, resync).Informer, true
 }

@@ -23,16 +23,17 @@ import (
 // for what knative's does, wrap is given it to build on, and otherwise it is left in
 // place. For knative's own factory, wrap is given nil.
 func Replace[K comparable, C, F any](ctx context.Context, key K, clientset Clientset[C], client C, labelSelector *string, wrap func(*Factory, F) F) context.Context {
-	p, present := adapter.GetProcess(ctx), ctx.Value(key)
-	if p.IsSharded(key, present) {
+	coverage := adapter.GetParts(ctx).Coverage
+	present := ctx.Value(key)
+	if coverage.IsSharded(key, present) {
 		return ctx
 	}
 	f := New(ctx, clientset, client, labelSelector)
 	var own F
-	if stock := p.StockFactory(ctx, key, f.kind); stock != nil && present != nil {
+	if stock := adapter.StockFactory(ctx, key, f.kind); stock != nil && present != nil {
 		changed, alike := differences(present, stock)
 		if !alike || slices.ContainsFunc(changed, changesRequests) {
-			p.LeavesAlone(key, f.kind)
+			coverage.LeavesAlone(key, f.kind)
 			return ctx
 		}
 		if len(changed) > 0 {
@@ -40,7 +41,7 @@ func Replace[K comparable, C, F any](ctx context.Context, key K, clientset Clien
 		}
 	}
 	sharded := wrap(f, own)
-	p.Injects(key, sharded, f.asked.Load)
+	coverage.Injects(key, sharded, f.asked.Load)
 	return context.WithValue(ctx, key, sharded)
 }
 
@@ -50,7 +51,7 @@ func IsGenerated[C any, N ~func(C, time.Duration) cache.SharedIndexInformer](f *
 	if newInformer == nil || strings.HasSuffix(adapter.NameOf(newInformer), ".defaultInformer-fm") {
 		return true
 	}
-	f.process.OwnInformer(fmt.Sprintf("%T", obj))
+	f.parts.Coverage.OwnInformer(fmt.Sprintf("%T", obj))
 	return false
 }
 

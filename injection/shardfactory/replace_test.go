@@ -23,7 +23,7 @@ func TestKnativesFactoriesAreNotTakenForTheProgramsOwn(t *testing.T) {
 	ctx, _ = injection.Default.SetupInformers(ctx, &rest.Config{})
 	factory.Get(ctx).Core().V1().Secrets().Informer()
 	filtered.Get(ctx, "app").Core().V1().Pods().Informer()
-	if p := adapter.GetProcess(ctx); len(p.Informers()) != 2 || len(p.Whole()) > 0 {
-		t.Errorf("%d informers are sharded, and these are whole: %q", len(p.Informers()), p.Whole())
+	if p := adapter.GetParts(ctx); len(p.Replica.Informers.All()) != 2 || len(p.Coverage.Whole()) > 0 {
+		t.Errorf("%d informers are sharded, and these are whole: %q", len(p.Replica.Informers.All()), p.Coverage.Whole())
 	}
 }

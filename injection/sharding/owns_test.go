@@ -27,7 +27,7 @@ func TestOwnsWithMainsContextFollowsTheLeases(t *testing.T) {
 	if sharding.Owns(main, pod) {
 		t.Error("it owns an object before it has rows")
 	}
-	adapter.GetProcess(injected).Engine.Assign(coordinator.Assignment{Cache: hashrange.All(), Admit: hashrange.All(), Until: time.Now().Add(time.Hour)})
+	adapter.GetParts(injected).Replica.Engine.Assign(coordinator.Assignment{Cache: hashrange.All(), Admit: hashrange.All(), Until: time.Now().Add(time.Hour)})
 	if !sharding.Owns(main, pod) {
 		t.Error("it does not own an object in its rows")
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/knshard/knshard/internal/adapter/ducks"
 	"github.com/knshard/knshard/internal/cache/shardcache"
 	"github.com/knshard/knshard/internal/pure/hashrange"
+	"github.com/knshard/knshard/internal/replica"
 )
 
 // WithShardSelector turns fixed mode on: this replica caches and reconciles
@@ -28,7 +29,7 @@ import (
 func WithShardSelector(ctx context.Context, selector string) context.Context {
 	s, err := hashrange.Parse(selector)
 	adapter.Must(ctx, err)
-	ctx, err = adapter.WithMode(ctx, &adapter.Mode{Key: s.Key, Fixed: s.Ranges})
+	ctx, err = adapter.WithMode(ctx, &adapter.Mode{Mode: replica.Mode{Key: s.Key, Fixed: s.Ranges}})
 	adapter.Must(ctx, err)
 	return ctx
 }
@@ -84,8 +85,8 @@ func OnEviction(informer cache.SharedInformer, forget func(types.NamespacedName)
 //
 // ctx may be main's, a controller constructor's, or that of a reconcile under bucket.Controllers.
 func Owns(ctx context.Context, obj metav1.Object) bool {
-	if p := adapter.GetProcess(ctx); p != nil {
-		return p.Owns(obj)
+	if p := adapter.GetParts(ctx); p != nil {
+		return p.Replica.Owns(obj)
 	}
 	m := adapter.GetMode(ctx)
 	return m == nil || m.Owns(obj)

@@ -5,105 +5,25 @@ package adapter
 
 import (
 	"context"
-	"net/http"
-	"strings"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/injection"
 	"knative.dev/pkg/injection/clients/dynamicclient"
-
-	"github.com/knshard/knshard/internal/cache/readers"
 )
-
-// This file lets a replica hear of changes to what a reconcile has read or written with a client.
-
-// Clientset is what generated clientsets have from their discovery client.
-type Clientset interface {
-	RESTClient() rest.Interface
-}
-
-// Intercept changes a clientset in place, since it may have been injected before the
-// Process, and handed to other injectors. All of its groups share one http.Client.
-func (p *Process) Intercept(clientset Clientset) {
-	client, ok := clientset.RESTClient().(*rest.RESTClient)
-	if !ok || client == nil || client.Client == nil || client.Client == http.DefaultClient {
-		return
-	}
-	if _, done := client.Client.Transport.(following); !done {
-		client.Client.Transport = p.following(client.Client.Transport)
-	}
-}
 
 // withFollowingClients covers the dynamic client, and those that constructors make
 // from the config. It runs once the duck factories have taken the client that they read whole types with.
 func withFollowingClients(ctx context.Context) (context.Context, []controller.Informer) {
-	p := GetProcess(ctx)
+	p := GetParts(ctx)
 	if p == nil {
 		return ctx, nil
 	}
-	cfg := rest.CopyConfig(p.Config)
-	cfg.Wrap(p.following)
+	cfg := rest.CopyConfig(p.Replica.Server.Config)
+	cfg.Wrap(p.Replica.Following)
 	if _, stock := ctx.Value(dynamicclient.Key{}).(*dynamic.DynamicClient); stock {
 		ctx = context.WithValue(ctx, dynamicclient.Key{}, dynamic.Interface(dynamic.NewForConfigOrDie(cfg)))
 	}
 	return injection.WithConfig(ctx, cfg), nil
-}
-
-func (p *Process) following(next http.RoundTripper) http.RoundTripper {
-	if next == nil {
-		next = http.DefaultTransport
-	}
-	var prefix string
-	if server, _, err := rest.DefaultServerUrlFor(p.Config); err == nil {
-		prefix = strings.TrimSuffix(server.Path, "/")
-	}
-	return following{next: next, process: p, prefix: prefix}
-}
-
-// following is a transport that has the request's scope watched first. Afterwards would be too late for a deletion.
-type following struct {
-	next    http.RoundTripper
-	process *Process
-	// prefix is the path of the server's URL.
-	prefix string
-}
-
-func (t following) RoundTrip(req *http.Request) (*http.Response, error) {
-	if r := t.process.Readers.Current(); (r.Reconciles() || r.Role == readers.Unmanaged) && !req.URL.Query().Has("watch") {
-		if resource, scope, ok := parsePath(strings.TrimPrefix(req.URL.Path, t.prefix)); ok {
-			t.process.followRequest(resource, scope)
-		}
-	}
-	return t.next.RoundTrip(req)
-}
-
-// WrappedRoundTripper lets client-go reach the transport, to close its connections.
-func (t following) WrappedRoundTripper() http.RoundTripper {
-	return t.next
-}
-
-// parsePath reads /api/VERSION or /apis/GROUP/VERSION, and then [namespaces/NAMESPACE/]RESOURCE[/NAME[/SUBRESOURCE]].
-func parsePath(path string) (resource schema.GroupResource, scope readers.Scope, ok bool) {
-	parts := strings.Split(strings.Trim(path, "/"), "/")
-	switch {
-	case len(parts) > 2 && parts[0] == "api":
-		parts = parts[2:]
-	case len(parts) > 3 && parts[0] == "apis":
-		resource.Group = parts[1]
-		parts = parts[3:]
-	default:
-		return resource, scope, false
-	}
-	if len(parts) > 2 && parts[0] == "namespaces" {
-		scope.Namespace = parts[1]
-		parts = parts[2:]
-	}
-	resource.Resource = parts[0]
-	if len(parts) > 1 {
-		scope.Name = parts[1]
-	}
-	return resource, scope, true
 }

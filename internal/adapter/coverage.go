@@ -11,17 +11,14 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"knative.dev/pkg/injection"
-
-	"github.com/knshard/knshard/internal/pure/hashrange"
 )
 
-// coverage records which informers the sharded factories could have made.
+// coverage says which informers the sharded factories could have made.
 type coverage struct {
 	factories []FactoryKind
-	// foreign are those of them whose place the program's own factory has. Only Process.covered sets it.
+	// foreign are those of them whose place the program's own factory has. Only Coverage.now sets it.
 	foreign []FactoryKind
 	// own are types whose informers the program has made with a function of its own.
 	own []string
@@ -33,36 +30,6 @@ type coverage struct {
 	ducks []string
 	// wholeByDesign are the injection packages that no sharded factory would make a difference to.
 	wholeByDesign []string
-}
-
-func newCoverage(m *Mode) coverage {
-	if m.Leased && m.Key == hashrange.Namespace {
-		return coverage{wholeByDesign: []string{namespacedKube, apiExtensions}}
-	}
-	return coverage{wholeByDesign: []string{namespacedKube}}
-}
-
-// Unknown records a type that stays whole because no code was generated for it.
-func (p *Process) Unknown(name string) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.coverage.unknown = append(p.coverage.unknown, name)
-}
-
-// Exempt records a resource whose informer stays whole by the mode's rules.
-func (p *Process) Exempt(resource string) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.coverage.exempt = append(p.coverage.exempt, resource)
-}
-
-// ShardsDucks records the resources whose duck informers are sharded.
-func (p *Process) ShardsDucks(resources []schema.GroupResource) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, r := range resources {
-		p.coverage.ducks = append(p.coverage.ducks, "ducks of "+r.String())
-	}
 }
 
 // These match the functions that injection-gen writes for a type, a factory and a
@@ -109,10 +76,10 @@ func match[F any](pattern *regexp.Regexp, injectors []F) (matches [][]string) {
 const maxWhole = 16
 
 // Whole names, briefly, the informers that the program uses and does not divide.
-func (p *Process) Whole() []string {
-	c := p.covered()
-	whole := sets.New(c.exempt...)
-	for _, name := range c.whole() {
+func (c *Coverage) Whole() []string {
+	now := c.now()
+	whole := sets.New(now.exempt...)
+	for _, name := range now.whole() {
 		// What follows is the group, the version and the type.
 		if _, short, ok := strings.Cut(name, "/informers/"); ok {
 			name = short
@@ -124,7 +91,7 @@ func (p *Process) Whole() []string {
 		names = append(names[:maxWhole], fmt.Sprint(more, " more"))
 	}
 	if usesDucks() {
-		names = append(names, map[bool]string{false: "duck types", true: "other duck types"}[len(c.ducks) > 0])
+		names = append(names, map[bool]string{false: "duck types", true: "other duck types"}[len(now.ducks) > 0])
 	}
 	return names
 }

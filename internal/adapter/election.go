@@ -18,6 +18,7 @@ import (
 	kubeclient "knative.dev/pkg/client/injection/kube/client"
 
 	"github.com/knshard/knshard/internal/pure/table"
+	"github.com/knshard/knshard/internal/replica"
 )
 
 // DrainLimit is how long a reconcile may go on after its key has begun to move.
@@ -31,15 +32,15 @@ const OrdinalEnv = "STATEFUL_CONTROLLER_ORDINAL"
 // selector, where it would choose one for all and leave the other ranges
 // unowned. sharedmain hands its elector the injected client, so renaming the
 // Leases there keeps the component and map-lease-prefix in their names.
-func withElectionPerSelector(ctx context.Context, p *Process, namespace string) context.Context {
+func withElectionPerSelector(ctx context.Context, r *replica.Replica) context.Context {
 	if _, ok := os.LookupEnv(OrdinalEnv); ok {
 		// StatefulSet election deals keys out by a hash of its own, so a replica
 		// would skip most of those that only it caches. Nothing but this
 		// variable decides whether sharedmain chooses it.
 		_ = os.Unsetenv(OrdinalEnv)
-		p.Log().Info("Replacing StatefulSet election with one Lease per shard selector; " + OrdinalEnv + " is now unset")
+		r.Log.Info("Replacing StatefulSet election with one Lease per shard selector; " + OrdinalEnv + " is now unset")
 	}
-	e := &election{namespace: namespace, suffix: "." + p.Mode.Selector().Digest()}
+	e := &election{namespace: r.Namespace, suffix: "." + r.Selector().Digest()}
 	return context.WithValue(ctx, kubeclient.Key{}, kubernetes.Interface(electionClientset{kubeclient.Get(ctx), e}))
 }
 

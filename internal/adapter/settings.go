@@ -9,46 +9,43 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime"
-)
 
-// settings are what the decorators of either mode asked for.
-type settings struct {
-	whole, readThrough, shareLists Types
-	strict                         bool
-}
+	"github.com/knshard/knshard/internal/replica"
+)
 
 type settingsKey struct{}
 
-func getSettings(ctx context.Context) settings {
-	s, _ := ctx.Value(settingsKey{}).(settings)
+// getSettings returns what the decorators of either mode asked for.
+func getSettings(ctx context.Context) replica.Settings {
+	s, _ := ctx.Value(settingsKey{}).(replica.Settings)
 	return s
 }
 
 // WithWhole exempts types from sharding.
 func WithWhole(ctx context.Context, objs []runtime.Object) (context.Context, error) {
 	s := getSettings(ctx)
-	s.whole = s.whole.With(objs...)
+	s.Whole = s.Whole.With(objs...)
 	return context.WithValue(ctx, settingsKey{}, s), checkTypes("sharding.WithFullCache", objs)
 }
 
 // WithReadThrough lets the listers of types ask the API server.
 func WithReadThrough(ctx context.Context, objs []runtime.Object) (context.Context, error) {
 	s := getSettings(ctx)
-	s.readThrough = s.readThrough.With(objs...)
+	s.ReadThrough = s.ReadThrough.With(objs...)
 	return context.WithValue(ctx, settingsKey{}, s), checkTypes("sharding.WithReadThrough", objs)
 }
 
 // WithShareLists makes the share the answer to the Lists of types across namespaces.
 func WithShareLists(ctx context.Context, objs []runtime.Object) (context.Context, error) {
 	s := getSettings(ctx)
-	s.shareLists = s.shareLists.With(objs...)
+	s.ShareLists = s.ShareLists.With(objs...)
 	return context.WithValue(ctx, settingsKey{}, s), checkTypes("sharding.WithShareLists", objs)
 }
 
 // WithStrictReads makes a read outside the share stop the process.
 func WithStrictReads(ctx context.Context) context.Context {
 	s := getSettings(ctx)
-	s.strict = true
+	s.Strict = true
 	return context.WithValue(ctx, settingsKey{}, s)
 }
 

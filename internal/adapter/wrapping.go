@@ -4,16 +4,20 @@
 package adapter
 
 import (
-	"slices"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/knshard/knshard/internal/cache/readers"
+	"github.com/knshard/knshard/internal/replica"
 )
 
-// wrapping is what is known of whether every key is checked. Only then may a
+// Wrapping finds out whether every key is checked. Only then may a
 // replica borrow, since handlers hear of what it borrows, and enqueue it.
-type wrapping struct {
+type Wrapping struct {
+	replica *replica.Replica
+
+	mu      sync.Mutex
 	wrapped bool
 	// strays are the sharded resources that got a handler outside a wrapped constructor.
 	strays []string
@@ -22,64 +26,54 @@ type wrapping struct {
 }
 
 // Construct runs a constructor that is to be wrapped, and returns the handlers that it has added.
-func (p *Process) Construct(ctor func()) []*readers.Handler {
-	p.mu.Lock()
-	p.wrapping.wrapped = true
-	p.mu.Unlock()
-	p.strayHandlers()
+func (w *Wrapping) Construct(ctor func()) []*readers.Handler {
+	w.mu.Lock()
+	w.wrapped = true
+	w.findStrays()
+	w.mu.Unlock()
 	ctor()
-	return p.Readers.NewHandlers()
+	return w.replica.Readers.NewHandlers()
 }
 
-// strayHandlers names the sharded resources that have got a handler outside Construct.
+// findStrays takes in the handlers that were added outside Construct, with the lock held.
 // In fixed mode nothing else shows that a controller was left unwrapped.
-func (p *Process) strayHandlers() []string {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, h := range p.Readers.NewHandlers() {
+func (w *Wrapping) findStrays() {
+	for _, h := range w.replica.Readers.NewHandlers() {
 		if h.Sharded() {
-			p.wrapping.strays = append(p.wrapping.strays, h.Resource())
+			w.strays = append(w.strays, h.Resource())
 		}
 	}
-	p.Readers.Enable(p.Mode.Leased || p.wrapping.wrapped && len(p.wrapping.strays) == 0)
-	return sets.List(sets.New(p.wrapping.strays...))
-}
-
-// checksKeys is asked once every constructor has run.
-func (p *Process) checksKeys() bool {
-	p.strayHandlers()
-	return p.Readers.Enabled()
+	w.replica.Readers.Enable(w.replica.Leased || w.wrapped && len(w.strays) == 0)
 }
 
 // HearAll is for the handlers of a controller that runs on every replica.
-func (p *Process) HearAll(controller string, handlers []*readers.Handler) {
+func (w *Wrapping) HearAll(controller string, handlers []*readers.Handler) {
 	hear := func() {
 		for _, h := range handlers {
 			h.HearAll("the controller " + controller + " is a webhook or an observer, and runs on every replica for every key")
 		}
 	}
-	if p.Mode.Leased {
+	if w.replica.Leased {
 		hear()
 		return
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.wrapping.everywhere = append(p.wrapping.everywhere, hear)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.everywhere = append(w.everywhere, hear)
 }
 
-// settleFixed is called once every constructor has run.
-func (p *Process) settleFixed() {
-	strays := p.strayHandlers()
-	p.mu.Lock()
-	wrapped, everywhere := p.wrapping.wrapped, slices.Clone(p.wrapping.everywhere)
-	p.mu.Unlock()
-	switch {
-	case p.Readers.Enabled():
-		for _, hear := range everywhere {
+// settle gives fixed mode its answer, once every constructor has run. It names the strays, if only they are in the way.
+func (w *Wrapping) settle() (strays []string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.replica.Leased || !w.wrapped {
+		return nil
+	}
+	w.findStrays()
+	if len(w.strays) == 0 {
+		for _, hear := range w.everywhere {
 			hear()
 		}
-	case wrapped:
-		p.Log().Warn("Event handlers were added outside a wrapped constructor, and might reconcile other shards' keys. So reads outside the share get no answer: "+unwrappedRemedy,
-			"resources", strays)
 	}
+	return sets.List(sets.New(w.strays...))
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/knshard/knshard/internal/adapter/controllers"
 	"github.com/knshard/knshard/internal/cache/memory"
 	"github.com/knshard/knshard/internal/pure/hashrange"
+	"github.com/knshard/knshard/internal/replica"
 )
 
 // Option changes what WithLeases does.
@@ -96,9 +97,10 @@ func WithLeases(ctx context.Context, component string, opts ...Option) context.C
 		opt(&o)
 	}
 	adapter.Must(ctx, o.validate())
-	mode := &adapter.Mode{Key: hashrange.Namespace, Leased: true}
+	mode := &adapter.Mode{Mode: replica.Mode{Key: hashrange.Namespace, Leased: true}}
 	for key, objs := range o.sharded {
-		mode.Key, mode.Named = key, adapter.Types{}.With(objs...)
+		mode.Key = key
+		mode.Named = replica.Types{}.With(objs...)
 	}
 	ctx, err := controllers.WithLeases(ctx, component, mode, o.drainLimit)
 	adapter.Must(ctx, err)

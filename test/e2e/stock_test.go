@@ -122,7 +122,7 @@ func TestProgramsOwnFactoryKeepsItsOptions(t *testing.T) {
 						t.Errorf("in %s it has %v; want an object with no labels: %v", namespace, obj, want)
 					}
 				}
-				whole := adapter.GetProcess(ctx).Whole()
+				whole := adapter.GetParts(ctx).Coverage.Whole()
 				if named := slices.Contains(whole, "all from the program's own factory for knative.dev/pkg/client/injection/kube"); named != tc.whole {
 					t.Errorf("it says that these are whole: %q", whole)
 				}

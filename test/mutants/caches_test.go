@@ -47,8 +47,8 @@ var cacheMutants = map[string]mutant{
 	"silent stall is kept":    {silentStall, simulation, "TestBehaviour/SyncThatHangs", "still not"},
 	"long read is given away": {[]edit{{warmUp, "o.stalled && b.report.Revision > 0 || ", ""}}, simulation, "TestBehaviour/ReadOfMany", "still not"},
 	"no margin for keeping":   {[]edit{{room, "max(limit.ToKeep-borrowed, 1)", "max(limit.ToRead-borrowed, 1)"}}, simulation, "TestMemoryLimit/NearlyFull", "a pause"},
-	"stopped informer counts": {[]edit{{"internal/adapter/informers.go", "p.Engine.RemoveCache(stopped)", ""}}, endToEnd, "TestInformersAtAnyTime", "timed out"},
+	"stopped informer counts": {[]edit{{"internal/replica/informer.go", "r.Engine.RemoveCache(stopped.Informer)", ""}}, endToEnd, "TestInformersAtAnyTime", "timed out"},
 	"ready with no room": {
-		[]edit{{"internal/adapter/controllers/room.go", "return false, nil", "return true, nil"}}, endToEnd, "TestPodWithNoRoom", "it is ready, or has joined",
+		[]edit{{"internal/replica/room.go", "return false, nil", "return true, nil"}}, endToEnd, "TestPodWithNoRoom", "it is ready, or has joined",
 	},
 }

@@ -288,7 +288,7 @@ var endToEndMutants = map[string]mutant{
 		[]edit{{"internal/adapter/ducks/factory.go", "err := f.await(ctx, i); err != nil", "err := ctx.Err(); err != nil"}}, endToEnd, "TestShardedDucks/gate_on", "half-filled",
 	},
 	"own key read through in fixed mode": {
-		[]edit{{"internal/adapter/borrowing.go", "if p.Readers.Enabled() {", "if true {"}}, endToEnd, "TestReadThroughGivesNoSecondOwner", "was reconciled",
+		[]edit{{"internal/replica/informer.go", "return r.Readers.Enabled() ||", "return true ||"}}, endToEnd, "TestReadThroughGivesNoSecondOwner", "was reconciled",
 	},
 	"owner key in format 1": {
 		[]edit{{"internal/pure/table/codec.go", "return 2", "return 1"}}, endToEnd, "TestTheReleaseLeavesATable", "FAIL",

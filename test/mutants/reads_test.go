@@ -50,12 +50,12 @@ var readMutants = map[string]mutant{
 		[]edit{{"internal/replica/engine/share.go", "if !e.pinned.Has(hash) {", "if false {"}}, endToEnd, "TestControllerStartedAtRunTime", "on a second replica",
 	},
 	"observer leads everywhere": {
-		[]edit{{observer, "p, lead.claim)", "p, func(k types.NamespacedName, h uint64) bool { return lead.claim(k, h) || true })"}}, controllers, "TestObserverRunsEverywhere", "the reconciler heard",
+		[]edit{{observer, "p, lead.Claim)", "p, func(k types.NamespacedName, h uint64) bool { return lead.Claim(k, h) || true })"}}, controllers, "TestObserverRunsEverywhere", "the reconciler heard",
 	},
 	"client's read not followed": {
-		[]edit{{"internal/adapter/clients.go", "t.process.followRequest(resource, scope)", "_, _ = resource, scope"}}, endToEnd, realReaders + "^client$", "the referrer of",
+		[]edit{{"internal/replica/clients.go", "t.follow(resource, scope)", "_, _ = resource, scope"}}, endToEnd, realReaders + "^client$", "the referrer of",
 	},
 	"tracker's reference not followed": {
-		[]edit{{"internal/adapter/borrowing.go", "i.Source.Kind == kind.Kind", "false"}}, endToEnd, realReaders + "^tracker$", "the referrer of",
+		[]edit{{"internal/replica/informers.go", "i.Source.Kind == kind.Kind", "false"}}, endToEnd, realReaders + "^tracker$", "the referrer of",
 	},
 }

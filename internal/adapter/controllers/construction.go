@@ -21,7 +21,7 @@ import (
 // constructor runs, that is how its controller gets one of ours. Afterwards it
 // shows that the context is being used to start a controller at run time.
 type construction struct {
-	process *adapter.Process
+	parts *adapter.Parts
 	// primary is set by For.
 	primary runtime.Object
 	done    atomic.Bool
@@ -69,8 +69,9 @@ func (ctx constructorContext) Value(key any) any {
 
 // noteController keeps the key whose reconcile makes a controller on this replica. Its next owner would start a second.
 func (c *construction) noteController() {
-	if r := c.process.Readers.StartsController(); r.Reconciles() && !r.Everywhere {
-		c.process.Engine.Pin(r.Place.Hash)
+	r := c.parts.Replica.Readers.StartsController()
+	if r.Reconciles() && !r.Everywhere {
+		c.parts.Replica.Engine.Pin(r.Place.Hash)
 	}
 }
 

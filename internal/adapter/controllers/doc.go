@@ -7,10 +7,8 @@
 //
 // In lease mode stock election is off. Each wrapped reconciler subscribes to the
 // engine, which alone promotes and demotes it, and each reconcile needs the
-// engine's ticket. The replica joins once every informer has synced, the
-// controllers have started, and each informer has shown that it can list and
-// watch. It shuts down in this order: the signal stops admission, the
-// coordinator drains and hands over, and only then does sharedmain's context end.
+// engine's ticket. The replica sets out to join once every informer has synced
+// and the controllers have started. sharedmain's context ends when it has left.
 //
 // In fixed mode stock election promotes and demotes, and a wrapper only checks keys.
 //

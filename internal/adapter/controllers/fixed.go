@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/reconciler"
+
+	"github.com/knshard/knshard/internal/replica"
 )
 
 // fixed adds the key check to a reconciler under stock election.
@@ -23,13 +25,13 @@ const staleRetry = 5 * time.Second
 func (*fixed) wraps() {}
 
 func (f *fixed) runsEverywhere() bool {
-	return f.everywhere && f.process.Readers.Enabled()
+	return f.gate.Everywhere && f.replica.Readers.Enabled()
 }
 
 func (f *fixed) Reconcile(ctx context.Context, key string) error {
-	p, ok := f.keys.place(parseKey(key))
-	e := f.process.Engine
-	switch owned := ok && e.Owns(p.hash); {
+	p, ok := f.gate.Place(parseKey(key))
+	e := f.replica.Engine
+	switch owned := ok && e.Owns(p.Hash); {
 	case !owned && !f.runsEverywhere():
 		return controller.NewSkipKey(key)
 	case len(e.Stale()) > 0:
@@ -41,12 +43,13 @@ func (f *fixed) Reconcile(ctx context.Context, key string) error {
 // Promote leaves other shards' keys out of what a reconciler that runs everywhere leads.
 func (f *fixed) Promote(b reconciler.Bucket, enqueue func(reconciler.Bucket, types.NamespacedName)) error {
 	if f.runsEverywhere() {
-		elected, owned := b, keysWhere(f.keys, f.process.Engine.Owns)
+		elected := b
+		owned := replica.KeysWhere(f.gate, f.replica.Engine.Owns)
 		b = keySet{b.Name(), func(key types.NamespacedName) bool { return elected.Has(key) && owned(key) }}
 	}
 	// knative stops the process if Promote fails. A key that a failed Get has filtered out is left to its handler.
 	var err error
-	_ = f.process.Readers.Promote(func() { err = f.inner.Promote(b, enqueue) })
+	_ = f.replica.Readers.Promote(func() { err = f.inner.Promote(b, enqueue) })
 	return err
 }
 

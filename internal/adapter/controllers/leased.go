@@ -11,6 +11,7 @@ import (
 	"knative.dev/pkg/reconciler"
 
 	"github.com/knshard/knshard/internal/pure/hashrange"
+	"github.com/knshard/knshard/internal/replica"
 	"github.com/knshard/knshard/internal/replica/backlog"
 	"github.com/knshard/knshard/internal/replica/engine"
 )
@@ -35,16 +36,16 @@ func (*leased) Demote(reconciler.Bucket) {}
 
 func (l *leased) Reconcile(ctx context.Context, key string) (err error) {
 	origin := l.backlog.Take(key)
-	p, ok := l.keys.place(parseKey(key))
+	p, ok := l.gate.Place(parseKey(key))
 	switch {
 	case origin == backlog.Flood:
 		return controller.NewSkipKey(key)
-	case l.everywhere:
+	case l.gate.Everywhere:
 		return l.observe(ctx, key, p, ok, origin)
 	case !ok:
 		return controller.NewSkipKey(key)
 	}
-	ctx, ticket := l.subscription.Enter(ctx, p.key, p.hash)
+	ctx, ticket := l.subscription.Enter(ctx, p.Name, p.Hash)
 	if ticket == nil {
 		return controller.NewSkipKey(key)
 	}
@@ -71,7 +72,8 @@ type listener struct {
 const keySetName = "knshard"
 
 func (l *listener) Promote(gained hashrange.Set) error {
-	fresh, urgent := keysWhere(l.keys, gained.Has), l.process.Engine.Urgent()
+	fresh := replica.KeysWhere(l.gate, gained.Has)
+	urgent := l.replica.Engine.Urgent()
 	return l.backlog.Gather(func() error {
 		return l.promote(keySet{keySetName, l.leads}, func(_ reconciler.Bucket, key types.NamespacedName) {
 			if fresh(key) {
@@ -83,14 +85,14 @@ func (l *listener) Promote(gained hashrange.Set) error {
 
 // leads is what the reconciler's IsLeaderFor comes to.
 func (l *listener) leads(key types.NamespacedName) bool {
-	p, ok := l.keys.place(key)
+	p, ok := l.gate.Place(key)
 	if !ok {
 		return false
 	}
-	if lead := l.process.Readers.Current().Lead; l.everywhere && lead != nil {
-		return lead(key, p.hash)
+	if lead := l.replica.Readers.Current().Lead; l.gate.Everywhere && lead != nil {
+		return lead(key, p.Hash)
 	}
-	return l.process.Engine.Owns(p.hash)
+	return l.replica.Engine.Owns(p.Hash)
 }
 
 // Demote shows the reconciler the keys that it has lost. While it keeps some,
@@ -108,7 +110,7 @@ func (l *listener) Enqueue(key types.NamespacedName) {
 }
 
 func (l *listener) Keys(ranges hashrange.Set) engine.KeySet {
-	return l.keys.within(ranges)
+	return l.gate.Within(ranges)
 }
 
 // queue is a controller's, as a backlog.Queue.

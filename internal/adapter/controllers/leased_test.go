@@ -33,6 +33,7 @@ import (
 	"github.com/knshard/knshard/internal/adapter"
 	"github.com/knshard/knshard/internal/protocol/coordinator"
 	"github.com/knshard/knshard/internal/pure/hashrange"
+	"github.com/knshard/knshard/internal/replica"
 	"github.com/knshard/knshard/internal/replica/engine"
 )
 
@@ -79,12 +80,12 @@ func newWrappedAs(t *testing.T, reconcilerOf func(*recorder) controller.Reconcil
 	w.DemoteFunc = func(b reconciler.Bucket) {
 		w.note("demote %v", slices.DeleteFunc(slices.Clone(cachedKeys), func(key types.NamespacedName) bool { return !b.Has(key) }))
 	}
-	ctx, err := WithLeases(logging.WithLogger(t.Context(), zap.NewNop().Sugar()), "test", &adapter.Mode{Key: hashrange.Namespace, Leased: true}, time.Second)
+	ctx, err := WithLeases(logging.WithLogger(t.Context(), zap.NewNop().Sugar()), "test", &adapter.Mode{Mode: replica.Mode{Key: hashrange.Namespace, Leased: true}}, time.Second)
 	if err != nil {
 		t.Fatal(err)
 	}
 	ctx, _ = injection.Default.SetupInformers(ctx, &rest.Config{})
-	w.engine = adapter.GetProcess(ctx).Engine
+	w.engine = adapter.GetParts(ctx).Replica.Engine
 	// Wrapping twice must do no harm.
 	w.impl = Wrap(Wrap(func(ctx context.Context, _ configmap.Watcher) *controller.Impl {
 		return controller.NewContext(ctx, reconcilerOf(w.recorder), controller.ControllerOptions{Logger: logging.FromContext(ctx), Concurrency: 1})

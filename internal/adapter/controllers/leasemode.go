@@ -11,7 +11,6 @@ import (
 	"runtime"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -20,8 +19,8 @@ import (
 	"knative.dev/pkg/leaderelection"
 
 	"github.com/knshard/knshard/internal/adapter"
-	"github.com/knshard/knshard/internal/protocol/coordinator"
 	"github.com/knshard/knshard/internal/pure/table"
+	"github.com/knshard/knshard/internal/replica"
 )
 
 // leaseMode is what bucket.WithLeases puts in the context.
@@ -29,9 +28,7 @@ type leaseMode struct {
 	component  string
 	name       table.Component
 	drainLimit time.Duration
-	// signal is done when the replica is to leave. stop ends sharedmain's context.
-	signal context.Context
-	stop   context.CancelFunc
+	member     *replica.Member
 
 	// This is written by constructors, which all run before prepare.
 	controllers []string
@@ -39,15 +36,6 @@ type leaseMode struct {
 	// working is closed when the controllers start, after every informer has synced.
 	working            chan struct{}
 	controllersStarted func()
-	// process is nil until prepare, which fake clients never reach.
-	process atomic.Pointer[adapter.Process]
-	// Until the replica joins, the signal stops it at once. cancelEarlyStop ends
-	// that, and is false if it is too late.
-	cancelEarlyStop func() bool
-	// noRoom is set while the replica does not join for want of memory.
-	noRoom atomic.Pointer[error]
-	// coordinator is nil until the replica joins.
-	coordinator atomic.Pointer[coordinator.Coordinator]
 }
 
 type leaseModeKey struct{}
@@ -64,18 +52,18 @@ func WithLeases(ctx context.Context, component string, mode *adapter.Mode, drain
 	if err != nil {
 		return ctx, fmt.Errorf("bucket.WithLeases: %w", err)
 	}
-	sharded, err := adapter.WithMode(context.WithoutCancel(ctx), mode)
+	sharded, err := adapter.WithMode(ctx, mode)
 	if err != nil {
 		return ctx, err
 	}
-	m := &leaseMode{component: component, name: name, drainLimit: drainLimit, signal: ctx, working: make(chan struct{})}
+	sharded, member := replica.NewMember(sharded)
+	m := &leaseMode{component: component, name: name, drainLimit: drainLimit, member: member, working: make(chan struct{})}
 	m.controllersStarted = sync.OnceFunc(func() { close(m.working) })
-	sharded, m.stop = context.WithCancel(context.WithValue(sharded, leaseModeKey{}, m))
-	m.cancelEarlyStop = context.AfterFunc(ctx, m.stop)
+	sharded = context.WithValue(sharded, leaseModeKey{}, m)
 
 	sharded = withDefaults{sharded, injection.AddReadiness(context.Background(), m.serveReadiness)}
 	// With no elector at all, a controller that is not wrapped would lead on every replica.
-	sharded = leaderelection.WithStatefulSetElectorBuilder(sharded, leaderelection.ComponentConfig{Component: component}, unwrappedCheck{m})
+	sharded = leaderelection.WithStatefulSetElectorBuilder(sharded, leaderelection.ComponentConfig{Component: component}, unwrappedCheck{mode})
 	return sharedmain.WithHADisabled(sharded), nil
 }
 
@@ -92,35 +80,16 @@ func (c withDefaults) Value(key any) any {
 	return c.defaults.Value(key)
 }
 
-func (m *leaseMode) status() coordinator.Status {
-	if c := m.coordinator.Load(); c != nil {
-		return c.Status()
-	}
-	return coordinator.Status{}
-}
-
 // Ready says why the replica is not ready, if ctx is in lease mode.
 func Ready(ctx context.Context) error {
 	if m := getLeaseMode(ctx); m != nil {
-		return m.ready()
-	}
-	return nil
-}
-
-// ready does not wait for rows. In a rolling update they come only when an old
-// replica exits, and it is stopped only once this one is ready.
-func (m *leaseMode) ready() error {
-	if err := m.noRoom.Load(); err != nil {
-		return *err
-	}
-	if c := m.coordinator.Load(); c == nil || !c.Ready() {
-		return errors.New("this replica has not joined, or is leaving")
+		return m.member.Ready()
 	}
 	return nil
 }
 
 func (m *leaseMode) serveReadiness(w http.ResponseWriter, _ *http.Request) {
-	if err := m.ready(); err != nil {
+	if err := m.member.Ready(); err != nil {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 	}
 }
@@ -130,23 +99,23 @@ const wrapRemedy = "pass every constructor to sharedmain through bucket.Controll
 // unwrappedCheck is the reconciler.Bucket that knative's elector offers in lease
 // mode. Wrappers ignore it, so only a controller that was left unwrapped asks it about a key.
 type unwrappedCheck struct {
-	mode *leaseMode
+	mode *adapter.Mode
 }
 
 // Name finds such a controller as it starts, before the replica is ready. knative's elector asks too, for its log.
 func (c unwrappedCheck) Name() string {
 	caller, _, _, _ := runtime.Caller(1)
-	if p := c.mode.process.Load(); p != nil && strings.HasPrefix(runtime.FuncForPC(caller).Name(), "knative.dev/pkg/reconciler.") {
-		p.Must(errors.New("a controller that is not wrapped was about to start: " + wrapRemedy))
+	if p := c.mode.Parts(); p != nil && strings.HasPrefix(runtime.FuncForPC(caller).Name(), "knative.dev/pkg/reconciler.") {
+		p.Logger.Must(errors.New("a controller that is not wrapped was about to start: " + wrapRemedy))
 	}
 	return "none, since knshard assigns the keys"
 }
 
 func (c unwrappedCheck) Has(key types.NamespacedName) bool {
 	// Among fake clients lease mode owns everything.
-	p := c.mode.process.Load()
+	p := c.mode.Parts()
 	if p != nil {
-		p.Must(fmt.Errorf("a controller that is not wrapped was about to reconcile %q: %s", key, wrapRemedy))
+		p.Logger.Must(fmt.Errorf("a controller that is not wrapped was about to reconcile %q: %s", key, wrapRemedy))
 	}
 	return p == nil
 }

@@ -59,8 +59,8 @@ func (t *followingTracker) bind(r *runner) {
 			r.impl.EnqueueKey(key)
 		}
 	}
-	if !r.everywhere {
-		t.construction.process.Engine.OnShareChange(t.forgetLost)
+	if !r.gate.Everywhere {
+		r.replica.Engine.OnShareChange(t.forgetLost)
 	}
 }
 
@@ -74,7 +74,7 @@ func (t *followingTracker) TrackReference(ref tracker.Reference, obj any) error 
 	if err := t.record(ref, obj); err != nil {
 		return err
 	}
-	t.construction.process.FollowKind(schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind(), readers.Scope{Namespace: ref.Namespace, Name: ref.Name})
+	t.construction.parts.Replica.Informers.FollowKind(schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind(), readers.Scope{Namespace: ref.Namespace, Name: ref.Name})
 	return nil
 }
 
@@ -95,8 +95,8 @@ func (t *followingTracker) record(ref tracker.Reference, obj any) error {
 	key, _ := keyOf(obj)
 	var o observer
 	if t.runner != nil {
-		p, ok := t.runner.keys.place(key)
-		o = observer{p.hash, ok}
+		p, ok := t.runner.gate.Place(key)
+		o = observer{p.Hash, ok}
 	}
 	part.observers[key] = o
 	return nil
@@ -146,7 +146,7 @@ func (t *followingTracker) OnDeletedObserver(obj any) {
 func (t *followingTracker) forgetLost() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	share := t.construction.process.Engine.Share()
+	share := t.construction.parts.Replica.Engine.Share()
 	for namespace, part := range t.parts {
 		for key, o := range part.observers {
 			if o.placed && !share.Has(o.hash) {

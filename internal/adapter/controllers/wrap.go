@@ -15,6 +15,7 @@ import (
 
 	"github.com/knshard/knshard/internal/adapter"
 	"github.com/knshard/knshard/internal/cache/readers"
+	"github.com/knshard/knshard/internal/replica"
 	"github.com/knshard/knshard/internal/replica/backlog"
 )
 
@@ -31,14 +32,14 @@ func For(primary runtime.Object, ctor injection.ControllerConstructor) injection
 // Wrap makes ctor's controller reconcile only the keys that this replica owns.
 func Wrap(ctor injection.ControllerConstructor) injection.ControllerConstructor {
 	return func(ctx context.Context, cmw configmap.Watcher) (impl *controller.Impl) {
-		p := adapter.GetProcess(ctx)
+		p := adapter.GetParts(ctx)
 		if p == nil {
 			return ctor(ctx, cmw)
 		}
-		p.UseLogger(ctx)
-		c := &construction{process: p}
-		handlers := p.Construct(func() { impl = ctor(c.context(ctx), cmw) })
-		p.Must(wrap(c, getLeaseMode(ctx), impl, handlers))
+		p.Logger.Use(ctx)
+		c := &construction{parts: p}
+		handlers := p.Wrapping.Construct(func() { impl = ctor(c.context(ctx), cmw) })
+		p.Logger.Must(wrap(c, getLeaseMode(ctx), impl, handlers))
 		c.done.Store(true)
 		return impl
 	}
@@ -60,22 +61,19 @@ func wrap(c *construction, mode *leaseMode, impl *controller.Impl, handlers []*r
 	if _, twice := impl.Reconciler.(wrapper); twice {
 		return nil
 	}
-	p := c.process
+	p := c.parts
 	inner, ok := impl.Reconciler.(leaderAware)
 	if !ok {
 		return fmt.Errorf("the reconciler %T is not leader-aware: embed reconciler.LeaderAwareFuncs, with a PromoteFunc that enqueues its keys", impl.Reconciler)
 	}
-	keys, err := newKeys(p, c.primary, isWebhook(inner))
+	gate, err := p.Replica.NewGate(replica.Controller{Primary: c.primary, Webhook: isWebhook(inner), Observer: observes(inner)})
 	if err != nil {
 		return fmt.Errorf("cannot shard the controller %q: %w", impl.Name, err)
 	}
 
-	r := &runner{impl: impl, inner: inner, construction: c, process: p, keys: keys, loans: p.Readers.NewTable(), everywhere: isWebhook(inner) || observes(inner)}
-	for _, i := range informersOf(p, c.primary) {
-		r.primary = append(r.primary, i.Lender())
-	}
-	if r.everywhere {
-		p.HearAll(impl.Name, handlers)
+	r := &runner{impl: impl, inner: inner, construction: c, replica: p.Replica, gate: gate}
+	if gate.Everywhere {
+		p.Wrapping.HearAll(impl.Name, handlers)
 	}
 	c.bindTrackers(r)
 
@@ -85,9 +83,9 @@ func wrap(c *construction, mode *leaseMode, impl *controller.Impl, handlers []*r
 		gained := backlog.New(queue{impl})
 		w = &leased{
 			runner: r, backlog: gained, started: mode.controllersStarted,
-			subscription: p.Engine.Subscribe(impl.Name, &listener{runner: r, backlog: gained}),
+			subscription: p.Replica.Engine.Subscribe(impl.Name, &listener{runner: r, backlog: gained}),
 		}
 	}
-	impl.Reconciler = keepServing(w, inner, p.Readers)
+	impl.Reconciler = keepServing(w, inner, p.Replica.Readers)
 	return nil
 }

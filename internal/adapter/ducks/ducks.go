@@ -23,20 +23,24 @@ import (
 
 	"github.com/knshard/knshard/internal/adapter"
 	"github.com/knshard/knshard/internal/pure/hashrange"
+	"github.com/knshard/knshard/internal/replica"
 )
 
 func init() {
 	// This kind of injector runs after those of the ducks.
 	injection.Default.RegisterFilteredInformers(func(ctx context.Context) (context.Context, []controller.Informer) {
-		p, resources := adapter.GetProcess(ctx), named(ctx)
+		p := adapter.GetParts(ctx)
+		resources := named(ctx)
 		if p == nil || len(resources) == 0 {
 			return ctx, nil
 		}
-		if p.Mode.Key != hashrange.Namespace {
-			p.Must(fmt.Errorf("sharding.WithShardedDucks needs the namespace key, and the shard key is %s: remove it, so that duck informers stay whole", p.Mode.Key))
+		if p.Replica.Key != hashrange.Namespace {
+			p.Logger.Must(fmt.Errorf("sharding.WithShardedDucks needs the namespace key, and the shard key is %s: remove it, so that duck informers stay whole", p.Replica.Key))
 		}
-		p.ShardsDucks(resources)
-		return &shardingContext{Context: ctx, process: p, resources: resources}, nil
+		for _, r := range resources {
+			p.Coverage.ShardsDucks(r.String())
+		}
+		return &shardingContext{Context: ctx, replica: p.Replica, resources: resources}, nil
 	})
 }
 
@@ -63,7 +67,7 @@ func WithSharded(ctx context.Context, resources []schema.GroupResource) (context
 
 type shardingContext struct {
 	context.Context
-	process   *adapter.Process
+	replica   *replica.Replica
 	resources []schema.GroupResource
 	// factories has a *factory for each *duck.CachedInformerFactory.
 	factories sync.Map
@@ -80,7 +84,7 @@ func (c *shardingContext) Value(key any) any {
 		return value
 	}
 	f, _ := c.factories.LoadOrStore(stock, &factory{
-		process: c.process, resources: c.resources, stock: stock, typed: typed, informers: map[schema.GroupVersionResource]*adapter.Informer{},
+		replica: c.replica, resources: c.resources, stock: stock, typed: typed, informers: map[schema.GroupVersionResource]*replica.Informer{},
 	})
 	return f
 }

@@ -16,12 +16,12 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"knative.dev/pkg/apis/duck"
 
-	"github.com/knshard/knshard/internal/adapter"
+	"github.com/knshard/knshard/internal/replica"
 )
 
 // factory is the duck.InformerFactory of one duck type.
 type factory struct {
-	process   *adapter.Process
+	replica   *replica.Replica
 	resources []schema.GroupResource
 	// stock makes the informers that stay whole, and typed is its delegate.
 	stock duck.InformerFactory
@@ -29,7 +29,7 @@ type factory struct {
 
 	mu sync.Mutex
 	// informers has nil for a resource that turned out to be cluster-scoped.
-	informers map[schema.GroupVersionResource]*adapter.Informer
+	informers map[schema.GroupVersionResource]*replica.Informer
 }
 
 // Get implements duck.InformerFactory.
@@ -48,7 +48,7 @@ func (f *factory) Get(ctx context.Context, resource schema.GroupVersionResource)
 }
 
 // await returns once i has every range that the replica reconciles. Until then the engine admits keys without regard to it.
-func (f *factory) await(ctx context.Context, i *adapter.Informer) error {
+func (f *factory) await(ctx context.Context, i *replica.Informer) error {
 	if i.HasSynced() {
 		return nil
 	}
@@ -60,7 +60,7 @@ func (f *factory) await(ctx context.Context, i *adapter.Informer) error {
 }
 
 // informerFor returns nil for a resource that stays whole.
-func (f *factory) informerFor(ctx context.Context, resource schema.GroupVersionResource) (*adapter.Informer, error) {
+func (f *factory) informerFor(ctx context.Context, resource schema.GroupVersionResource) (*replica.Informer, error) {
 	if !slices.Contains(f.resources, resource.GroupResource()) {
 		return nil, nil
 	}
@@ -75,7 +75,7 @@ func (f *factory) informerFor(ctx context.Context, resource schema.GroupVersionR
 	if _, err := f.typed.Client.Resource(resource).List(ctx, metav1.ListOptions{Limit: 1}); err != nil {
 		return nil, err
 	}
-	served, err := discovery.NewDiscoveryClientForConfigOrDie(f.process.OwnConfig()).ServerResourcesForGroupVersion(resource.GroupVersion().String())
+	served, err := discovery.NewDiscoveryClientForConfigOrDie(f.replica.Server.OwnConfig()).ServerResourcesForGroupVersion(resource.GroupVersion().String())
 	if err != nil {
 		return nil, fmt.Errorf("finding the scope of %s: %w", resource.GroupResource(), err)
 	}
@@ -87,19 +87,19 @@ func (f *factory) informerFor(ctx context.Context, resource schema.GroupVersionR
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if _, made := f.informers[resource]; !made {
-		if f.informers[resource] = nil; served.APIResources[at].Namespaced {
+		f.informers[resource] = nil
+		if served.APIResources[at].Namespaced {
 			f.informers[resource] = f.start(resource, served.APIResources[at].Kind)
 		} else {
-			f.process.Log().Warn("sharding.WithShardedDucks names a cluster-scoped resource, which stays whole", "resource", resource.GroupResource().String())
+			f.replica.Log.Warn("sharding.WithShardedDucks names a cluster-scoped resource, which stays whole", "resource", resource.GroupResource().String())
 		}
 	}
 	return f.informers[resource], nil
 }
 
-func (f *factory) start(resource schema.GroupVersionResource, kind string) *adapter.Informer {
-	p := f.process
-	i := p.NewInformer(newSource(p, resource, kind, f.typed.Type), f.typed.ResyncPeriod)
-	p.Log().Info("Sharding a duck-typed informer", "resource", i.Name(), "type", fmt.Sprintf("%T", f.typed.Type))
+func (f *factory) start(resource schema.GroupVersionResource, kind string) *replica.Informer {
+	i := f.replica.NewInformer(newSource(f.replica.Server, resource, kind, f.typed.Type), f.typed.ResyncPeriod)
+	f.replica.Log.Info("Sharding a duck-typed informer", "resource", i.Name(), "type", fmt.Sprintf("%T", f.typed.Type))
 	go i.Run(f.typed.StopChannel)
-	return &i
+	return i
 }

@@ -16,15 +16,15 @@ import (
 	"knative.dev/pkg/apis"
 	"knative.dev/pkg/apis/duck"
 
-	"github.com/knshard/knshard/internal/adapter"
 	"github.com/knshard/knshard/internal/cache/shardcache"
+	"github.com/knshard/knshard/internal/replica"
 )
 
 // newSource reads a resource as a duck type. Like the stock factory, it reads all namespaces.
-func newSource(p *adapter.Process, resource schema.GroupVersionResource, kind string, example apis.Listable) adapter.Source {
-	return adapter.Source{
+func newSource(server *replica.Server, resource schema.GroupVersionResource, kind string, example apis.Listable) replica.Source {
+	return replica.Source{
 		Object: example, Resource: resource, Kind: kind, Namespaced: true, Optional: true,
-		Client: newClient(p, resource, example), LookupClient: newClient(p, resource, example),
+		Client: newClient(server, resource, example), LookupClient: newClient(server, resource, example),
 		Options: func(r shardcache.Request) metav1.ListOptions {
 			r.Options.ShardSelector = r.ShardSelector
 			return r.Options
@@ -33,10 +33,10 @@ func newSource(p *adapter.Process, resource schema.GroupVersionResource, kind st
 }
 
 // newClient has a rate limit of its own.
-func newClient(p *adapter.Process, resource schema.GroupVersionResource, example apis.Listable) func(namespace string) adapter.Client {
-	client := dynamic.NewForConfigOrDie(p.OwnConfig()).Resource(resource)
-	return func(namespace string) adapter.Client {
-		return adapter.Client{
+func newClient(server *replica.Server, resource schema.GroupVersionResource, example apis.Listable) func(namespace string) replica.Client {
+	client := dynamic.NewForConfigOrDie(server.OwnConfig()).Resource(resource)
+	return func(namespace string) replica.Client {
+		return replica.Client{
 			List: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
 				raw, err := client.Namespace(namespace).List(ctx, opts)
 				if err != nil {

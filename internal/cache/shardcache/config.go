@@ -58,6 +58,8 @@ type Config struct {
 
 	// Fixed are ranges that are always cached.
 	Fixed hashrange.Set
+	// FixedOption names, for an error, the option that sets them.
+	FixedOption string
 	// Home, if set, is a namespace that is always cached too.
 	Home string
 

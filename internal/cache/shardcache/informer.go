@@ -204,7 +204,7 @@ func (i *Informer) SetShardSelector(selector sharding.Selector) error {
 	if selector == nil {
 		return nil
 	}
-	return errors.New("knshard chooses the shard of " + i.cfg.Name + ": for fixed ranges, use sharding.WithShardSelector")
+	return errors.New("knshard chooses the shard of " + i.cfg.Name + ": for fixed ranges, use " + i.cfg.FixedOption)
 }
 
 // SetWatchErrorHandler implements cache.SharedInformer.

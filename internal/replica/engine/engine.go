@@ -38,6 +38,8 @@ type Config struct {
 	Clock coordinator.Clock
 	// Log returns the logger, which sharedmain replaces after the Engine is made.
 	Log func() *slog.Logger
+	// Gated names, for the log, the controllers that wait for admission.
+	Gated string
 }
 
 // Engine owns one replica's ranges. Its methods may be called from any goroutine.
@@ -225,7 +227,7 @@ func (e *Engine) logStale(now coordinator.Progress) {
 	switch {
 	case slices.Equal(now.Stale, e.progress.Stale):
 	case len(now.Stale) > 0:
-		e.cfg.Log().Error("A cache is stale: it cannot catch up with the API server. Controllers under bucket.Controllers start no reconcile until it has",
+		e.cfg.Log().Error("A cache is stale: it cannot catch up with the API server. "+cmp.Or(e.cfg.Gated, "Controllers")+" start no reconcile until it has",
 			"resources", now.Stale, "error", now.Err)
 	default:
 		e.cfg.Log().Info("Every cache has caught up")

@@ -2,7 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0
 
 // Package metrics reports through the OpenTelemetry meter provider that
-// sharedmain sets up. docs/operating.md lists the metrics. Their names are
+// the program sets up. docs/operating.md lists the metrics. Their names are
 // part of the public interface.
 package metrics
 
@@ -89,8 +89,9 @@ func (b *builder) observe(callback func(metric.Observer)) (unregister func(), er
 
 // Caches is the state of a process's sharded informers.
 type Caches struct {
-	Key      hashrange.Key
-	Fallback bool
+	Key hashrange.Key
+	// ByRange is set if the server filters by range.
+	ByRange bool
 	// Stale names the resources whose caches cannot catch up.
 	Stale      []string
 	ByResource map[string]shardcache.Stats
@@ -117,7 +118,7 @@ func ObserveCaches(snapshot func() Caches) (unregister func(), err error) {
 	undecodable := b.gauge("kn.shard.objects.undecodable", "{object}", "Objects that a sharded cache lacks because they cannot be decoded or transformed")
 	return b.observe(func(o metric.Observer) {
 		s := snapshot()
-		o.ObserveInt64(byRange, oneIf(!s.Fallback))
+		o.ObserveInt64(byRange, oneIf(s.ByRange))
 		o.ObserveInt64(key, 1, metric.WithAttributes(shardKey.String(string(s.Key))))
 		for name, stats := range s.ByResource {
 			resource := metric.WithAttributes(resourceKey.String(name))

@@ -1,7 +1,7 @@
 // Copyright 2026 The knshard Authors
 // SPDX-License-Identifier: Apache-2.0
 
-package controllers
+package replica
 
 import (
 	"maps"
@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/knshard/knshard/internal/cache/shardcache"
 	"github.com/knshard/knshard/internal/pure/hashrange"
 	"github.com/knshard/knshard/internal/replica/engine"
 )
@@ -19,7 +18,7 @@ import (
 // uidKeys are the keys of a type that is sharded by UID. A key that is not in
 // the cache is another replica's, unless this one saw its object deleted.
 type uidKeys struct {
-	informers []*shardcache.Informer
+	informers []*Informer
 
 	mu         sync.Mutex
 	tombstones map[types.NamespacedName]tombstone
@@ -56,35 +55,35 @@ func (k *uidKeys) Deleted(key types.NamespacedName, hash uint64) {
 	}
 }
 
-func (k *uidKeys) place(key types.NamespacedName) (placement, bool) {
+func (k *uidKeys) Place(key types.NamespacedName) (Key, bool) {
 	for _, i := range k.informers {
 		if hash, cached := i.Peek(key); cached {
-			return placement{key: key, hash: hash}, true
+			return Key{Name: key, Hash: hash}, true
 		}
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	t, ok := k.tombstones[key]
-	return placement{key: key, hash: t.hash, deleted: true}, ok
+	return Key{Name: key, Hash: t.hash, deleted: true}, ok
 }
 
-func (k *uidKeys) reconciled(p placement, err error) {
-	if !p.deleted {
+func (k *uidKeys) reconciled(key Key, err error) {
+	if !key.deleted {
 		return
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	switch t, ok := k.tombstones[p.key]; {
-	case !ok || t.hash != p.hash:
+	switch t, ok := k.tombstones[key.Name]; {
+	case !ok || t.hash != key.Hash:
 	case err == nil:
-		delete(k.tombstones, p.key)
+		delete(k.tombstones, key.Name)
 	default:
-		k.tombstones[p.key] = tombstone{p.hash, time.Now()}
+		k.tombstones[key.Name] = tombstone{key.Hash, time.Now()}
 	}
 }
 
-// within copies the keys, since a name says nothing about a UID once its object is evicted.
-func (k *uidKeys) within(ranges hashrange.Set) engine.KeySet {
+// Within copies the keys, since a name says nothing about a UID once its object is evicted.
+func (k *uidKeys) Within(ranges hashrange.Set) engine.KeySet {
 	keys := sets.New[types.NamespacedName]()
 	for _, i := range k.informers {
 		keys.Insert(i.Keys(ranges)...)

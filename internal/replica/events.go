@@ -1,7 +1,7 @@
 // Copyright 2026 The knshard Authors
 // SPDX-License-Identifier: Apache-2.0
 
-package controllers
+package replica
 
 import (
 	"context"
@@ -13,8 +13,8 @@ import (
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/record"
 
-	"github.com/knshard/knshard/internal/adapter"
 	"github.com/knshard/knshard/internal/protocol/coordinator"
+	"github.com/knshard/knshard/internal/pure/table"
 )
 
 // events sends a coordinator's Events to the API server, in the background.
@@ -24,18 +24,18 @@ type events struct {
 }
 
 // newEvents sends them until ctx is done.
-func newEvents(ctx context.Context, p *adapter.Process, cfg *coordinator.Config) events {
+func newEvents(ctx context.Context, r *Replica, component table.Component) events {
 	// By default all of a pod's Events share one allowance, which handovers could use up.
 	broadcaster := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(record.CorrelatorOptions{
 		SpamKeyFunc: func(e *corev1.Event) string { return e.InvolvedObject.Name + "/" + e.Reason },
 	}))
 	broadcaster.StartRecordingToSink(optionalSink{
-		EventSink: &coreclient.EventSinkImpl{Interface: coreclient.NewForConfigOrDie(p.OwnConfig()).Events(cfg.Namespace)},
+		EventSink: &coreclient.EventSinkImpl{Interface: coreclient.NewForConfigOrDie(r.Server.OwnConfig()).Events(r.Namespace)},
 		refused: sync.OnceFunc(func() {
-			p.Log().Info("Recording no Kubernetes Events, since the role may not create them", "namespace", cfg.Namespace)
+			r.Log.Info("Recording no Kubernetes Events, since the role may not create them", "namespace", r.Namespace)
 		}),
 	})
-	return events{broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: string(cfg.Component)}), cfg.Namespace}
+	return events{broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: string(component)}), r.Namespace}
 }
 
 // Event implements a part of coordinator.Recorder.

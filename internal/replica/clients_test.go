@@ -1,7 +1,7 @@
 // Copyright 2026 The knshard Authors
 // SPDX-License-Identifier: Apache-2.0
 
-package adapter
+package replica
 
 import (
 	"fmt"

@@ -1,0 +1,90 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package replica
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+
+	"github.com/knshard/knshard/internal/cache/memory"
+	"github.com/knshard/knshard/internal/protocol/coordinator"
+	"github.com/knshard/knshard/internal/replica/metrics"
+)
+
+// Member is a replica's part in lease mode, from before there is a Replica until it has left.
+type Member struct {
+	// signal is done when the replica is to leave. stop ends the program's context.
+	signal context.Context
+	stop   context.CancelFunc
+	// Until the replica joins, the signal stops it at once. cancelEarlyStop ends
+	// that, and is false if it is too late.
+	cancelEarlyStop func() bool
+	// noRoom is set while the replica does not join for want of memory.
+	noRoom atomic.Pointer[error]
+	// coordinator is nil until the replica joins.
+	coordinator atomic.Pointer[coordinator.Coordinator]
+}
+
+// NewMember also returns the context for the program. That ends after signal, once the replica has handed its rows over.
+func NewMember(signal context.Context) (context.Context, *Member) {
+	ctx, stop := context.WithCancel(context.WithoutCancel(signal))
+	return ctx, &Member{signal: signal, stop: stop, cancelEarlyStop: context.AfterFunc(signal, stop)}
+}
+
+// Run joins, and returns when the replica has left or ctx is done. Call it once the
+// controllers have started: a replica that took rows sooner would keep them from those that can work.
+func (m *Member) Run(ctx context.Context, r *Replica, p Program) error {
+	r.Readers.SetLinger(2 * p.Timing.LeaseDuration)
+	r.Informers.try(ctx, r.Log)
+	meter := m.awaitRoom(ctx, r, p)
+	if !m.cancelEarlyStop() {
+		return nil
+	}
+	// After an error the program goes on, so that it cannot exit as if all were well before its caller has said why.
+	if err := m.join(ctx, r, p, meter); err != nil {
+		return err
+	}
+	m.stop()
+	return nil
+}
+
+func (m *Member) join(ctx context.Context, r *Replica, p Program, meter *memory.Meter) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	recorder, unregister, err := metrics.NewRecorder(m.status)
+	if err != nil {
+		r.Log.Error("Cannot report metrics", "error", err)
+	}
+	defer unregister()
+	c, err := r.Engine.Join(p.coordinatorConfig(ctx, r, recorder, meter))
+	if err != nil {
+		return err
+	}
+	m.coordinator.Store(c)
+	defer context.AfterFunc(m.signal, c.Leave)()
+	defer context.AfterFunc(ctx, c.Stop)()
+	go c.Watch(ctx, r.Server.leases(r.Namespace))
+	<-c.Done()
+	return c.Err()
+}
+
+func (m *Member) status() coordinator.Status {
+	if c := m.coordinator.Load(); c != nil {
+		return c.Status()
+	}
+	return coordinator.Status{}
+}
+
+// Ready says why the replica is not ready. It does not wait for rows. In a rolling update
+// they come only when an old replica exits, and it is stopped only once this one is ready.
+func (m *Member) Ready() error {
+	if err := m.noRoom.Load(); err != nil {
+		return *err
+	}
+	if c := m.coordinator.Load(); c == nil || !c.Ready() {
+		return errors.New("this replica has not joined, or is leaving")
+	}
+	return nil
+}

@@ -1,0 +1,77 @@
+// Copyright 2026 The knshard Authors
+// SPDX-License-Identifier: Apache-2.0
+
+package replica
+
+import (
+	"maps"
+	"reflect"
+
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/knshard/knshard/internal/cache/memory"
+	"github.com/knshard/knshard/internal/pure/hashrange"
+)
+
+// Mode says how the keys are divided.
+type Mode struct {
+	// Key is the shard key.
+	Key hashrange.Key
+	// Fixed are the ranges of fixed mode.
+	Fixed hashrange.Set
+	// Leased is set in lease mode.
+	Leased bool
+	// Named are the types to shard in lease mode under the UID key and the owner key.
+	Named Types
+	// MemoryLimit is what the caches of lease mode are kept within. It may be nil.
+	MemoryLimit *memory.Limit
+}
+
+// Selector returns the selector of fixed mode.
+func (m *Mode) Selector() hashrange.Selector {
+	return hashrange.Selector{Key: m.Key, Ranges: m.Fixed}
+}
+
+// Settings are what the program has asked for.
+type Settings struct {
+	Mode
+	// Namespace has the program's Leases and configuration. Fixed mode can do without.
+	Namespace string
+	// Whole are exempt from sharding. The listers of ReadThrough may ask the API
+	// server. For ShareLists, the share is the answer to a List across namespaces.
+	Whole, ReadThrough, ShareLists Types
+	// Strict makes a read outside the share fatal.
+	Strict bool
+}
+
+// Shards reports whether informers for obj's type are sharded.
+func (s *Settings) Shards(obj runtime.Object, namespaced bool) bool {
+	switch {
+	case s.Whole.Has(obj):
+		return false
+	case !s.Leased:
+		return true
+	case s.Key == hashrange.Namespace:
+		return namespaced
+	default:
+		return s.Named.Has(obj)
+	}
+}
+
+// Types is a set of API types.
+type Types map[reflect.Type]bool
+
+// With returns the set with the types of objs too.
+func (t Types) With(objs ...runtime.Object) Types {
+	union := Types{}
+	maps.Copy(union, t)
+	for _, obj := range objs {
+		union[reflect.TypeOf(obj)] = true
+	}
+	return union
+}
+
+// Has reports whether obj's type is in the set.
+func (t Types) Has(obj runtime.Object) bool {
+	return t[reflect.TypeOf(obj)]
+}
