@@ -58,7 +58,8 @@ func (h handler) Enabled(_ context.Context, level slog.Level) bool {
 }
 
 func (h handler) Handle(_ context.Context, record slog.Record) error {
-	entry := h.logger.zap.Load().Desugar().Check(zapLevel(record.Level), record.Message)
+	// A stack trace is to begin above this frame and the two of slog.
+	entry := h.logger.zap.Load().Desugar().WithOptions(zap.AddCallerSkip(3)).Check(zapLevel(record.Level), record.Message)
 	if entry == nil {
 		return nil
 	}

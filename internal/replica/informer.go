@@ -72,7 +72,10 @@ func (r *Replica) forget(stopped *Informer) {
 	if r.life.Err() != nil {
 		return
 	}
-	r.Log.Info("A sharded informer was stopped, and no key waits for it any more", "resource", stopped.Name())
+	// Among fake clients the test may be over, and then its logger panics.
+	if r.Server.Config != nil {
+		r.Log.Info("A sharded informer was stopped, and no key waits for it any more", "resource", stopped.Name())
+	}
 	r.Engine.RemoveCache(stopped.Informer)
 	r.Informers.remove(stopped)
 }
