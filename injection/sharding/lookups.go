@@ -11,6 +11,7 @@ import (
 
 	"github.com/knshard/knshard/internal/adapter"
 	"github.com/knshard/knshard/internal/cache/shardcache"
+	"github.com/knshard/knshard/internal/replica"
 )
 
 // IsNotHeld reports whether err comes from a lister's Get of something that this
@@ -32,9 +33,8 @@ func IsNotHeld(err error) bool {
 // The requests of one clientset are limited to 50 a second. If one fails, or
 // takes 10 s, Get returns the cause, and never NotFound. A List waits.
 func WithReadThrough(ctx context.Context, objs ...runtime.Object) context.Context {
-	ctx, err := adapter.WithReadThrough(ctx, objs)
-	adapter.Must(ctx, err)
-	return ctx
+	adapter.Must(ctx, adapter.CheckTypes("sharding.WithReadThrough", objs))
+	return adapter.WithSettings(ctx, func(s *replica.Settings) { s.ReadThrough = s.ReadThrough.With(objs...) })
 }
 
 // WithShareLists has a List across namespaces, and a lookup in an index, return
@@ -43,9 +43,8 @@ func WithReadThrough(ctx context.Context, objs ...runtime.Object) context.Contex
 // or looks for its own keys, and does so outside Promote, an event handler or a
 // metric callback: those borrow nothing in any case.
 func WithShareLists(ctx context.Context, objs ...runtime.Object) context.Context {
-	ctx, err := adapter.WithShareLists(ctx, objs)
-	adapter.Must(ctx, err)
-	return ctx
+	adapter.Must(ctx, adapter.CheckTypes("sharding.WithShareLists", objs))
+	return adapter.WithSettings(ctx, func(s *replica.Settings) { s.ShareLists = s.ShareLists.With(objs...) })
 }
 
 // WithStrictReads stops the process at the first read that would have this replica
@@ -53,5 +52,5 @@ func WithShareLists(ctx context.Context, objs ...runtime.Object) context.Context
 // for finding what a controller costs, in tests and staging, with two replicas at
 // least. What is read through does not count.
 func WithStrictReads(ctx context.Context) context.Context {
-	return adapter.WithStrictReads(ctx)
+	return adapter.WithSettings(ctx, func(s *replica.Settings) { s.Strict = true })
 }

@@ -47,9 +47,8 @@ func GetShardSelector(ctx context.Context) string {
 // No read of such a type ever waits. In fixed mode, if its events enqueue keys,
 // wrap the controllers in bucket.Controllers.
 func WithFullCache(ctx context.Context, objs ...runtime.Object) context.Context {
-	ctx, err := adapter.WithWhole(ctx, objs)
-	adapter.Must(ctx, err)
-	return ctx
+	adapter.Must(ctx, adapter.CheckTypes("sharding.WithFullCache", objs))
+	return adapter.WithSettings(ctx, func(s *replica.Settings) { s.Whole = s.Whole.With(objs...) })
 }
 
 // WithShardedDucks shards the duck-typed informers of resources too. It needs

@@ -8,10 +8,12 @@ import (
 	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	kubeclient "knative.dev/pkg/client/injection/kube/client"
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/injection"
+	"knative.dev/pkg/injection/clients/dynamicclient"
 
 	"github.com/knshard/knshard/internal/replica"
 )
@@ -91,4 +93,19 @@ func (s *serviceInformer) HasSynced() bool {
 func prepareReplica(injected context.Context, p *Parts) (func(context.Context), error) {
 	// knative's tracker, too, forgets what has not been asked for in that time.
 	return func(ctx context.Context) { p.Replica.Run(ctx, controller.GetTrackerLease(injected)) }, check(p)
+}
+
+// withFollowingClients covers the dynamic client, and those that constructors make
+// from the config. It runs once the duck factories have taken the client that they read whole types with.
+func withFollowingClients(ctx context.Context) (context.Context, []controller.Informer) {
+	p := GetParts(ctx)
+	if p == nil {
+		return ctx, nil
+	}
+	cfg := rest.CopyConfig(p.Replica.Server.Config)
+	cfg.Wrap(p.Replica.Following)
+	if _, stock := ctx.Value(dynamicclient.Key{}).(*dynamic.DynamicClient); stock {
+		ctx = context.WithValue(ctx, dynamicclient.Key{}, dynamic.Interface(dynamic.NewForConfigOrDie(cfg)))
+	}
+	return injection.WithConfig(ctx, cfg), nil
 }

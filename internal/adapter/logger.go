@@ -6,7 +6,6 @@ package adapter
 import (
 	"context"
 	"log/slog"
-	"runtime"
 	"slices"
 	"sync/atomic"
 
@@ -58,16 +57,9 @@ func (h handler) Enabled(_ context.Context, level slog.Level) bool {
 }
 
 func (h handler) Handle(_ context.Context, record slog.Record) error {
-	// A stack trace is to begin above this frame and the two of slog.
-	entry := h.logger.zap.Load().Desugar().WithOptions(zap.AddCallerSkip(3)).Check(zapLevel(record.Level), record.Message)
-	if entry == nil {
-		return nil
-	}
-	if entry.Caller.Defined {
-		frame, _ := runtime.CallersFrames([]uintptr{record.PC}).Next()
-		entry.Caller = zapcore.EntryCaller{Defined: frame.PC != 0, PC: frame.PC, File: frame.File, Line: frame.Line, Function: frame.Function}
-	}
-	entry.Write(h.with(slices.Collect(record.Attrs)).fields...)
+	// The caller is above this frame and the two of slog.
+	log := h.logger.zap.Load().Desugar().WithOptions(zap.AddCallerSkip(3))
+	log.Log(zapLevel(record.Level), record.Message, h.with(slices.Collect(record.Attrs)).fields...)
 	return nil
 }
 

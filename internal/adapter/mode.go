@@ -6,9 +6,12 @@ package adapter
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/knshard/knshard/internal/replica"
 )
@@ -57,4 +60,27 @@ func WithMode(ctx context.Context, m *Mode) (context.Context, error) {
 func GetMode(ctx context.Context) *Mode {
 	m, _ := ctx.Value(modeKey{}).(*Mode)
 	return m
+}
+
+type settingsKey struct{}
+
+// getSettings returns what the decorators of either mode asked for.
+func getSettings(ctx context.Context) replica.Settings {
+	s, _ := ctx.Value(settingsKey{}).(replica.Settings)
+	return s
+}
+
+// WithSettings changes a copy of ctx's settings.
+func WithSettings(ctx context.Context, change func(*replica.Settings)) context.Context {
+	s := getSettings(ctx)
+	change(&s)
+	return context.WithValue(ctx, settingsKey{}, s)
+}
+
+// CheckTypes checks the arguments of a decorator.
+func CheckTypes(decorator string, objs []runtime.Object) error {
+	if slices.Contains(objs, nil) {
+		return fmt.Errorf("%s was given nil: pass an empty object of each type, such as &corev1.Secret{}", decorator)
+	}
+	return nil
 }

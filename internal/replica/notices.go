@@ -15,7 +15,7 @@ import (
 
 // notices tells of reads outside the share, and of objects that will cause them.
 type notices struct {
-	*Frontend
+	Frontend
 	// strict is the Settings'.
 	strict bool
 	// said has the topics of the messages that are logged only once.

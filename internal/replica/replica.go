@@ -44,9 +44,8 @@ func New(life context.Context, cfg *rest.Config, s Settings, f Frontend) (*Repli
 	}
 	r := &Replica{
 		Settings: s, Frontend: f, Engine: e, Readers: readers.NewRegistry(e.Share),
-		Server: newServer(life, cfg, s, f.Log), Placement: newPlacement(s.Key), Informers: &Informers{}, life: life,
+		Server: newServer(life, cfg, s, f.Log), Placement: newPlacement(s.Key), Informers: &Informers{}, life: life, notices: &notices{Frontend: f, strict: s.Strict},
 	}
-	r.notices = &notices{Frontend: &r.Frontend, strict: s.Strict}
 	// Lease mode does not start with a controller that has no Gate.
 	r.Readers.Enable(s.Leased)
 	e.OnShareChange(r.Readers.ShareChanged)

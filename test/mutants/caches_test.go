@@ -49,6 +49,6 @@ var cacheMutants = map[string]mutant{
 	"no margin for keeping":   {[]edit{{room, "max(limit.ToKeep-borrowed, 1)", "max(limit.ToRead-borrowed, 1)"}}, simulation, "TestMemoryLimit/NearlyFull", "a pause"},
 	"stopped informer counts": {[]edit{{"internal/replica/informer.go", "r.Engine.RemoveCache(stopped.Informer)", ""}}, endToEnd, "TestInformersAtAnyTime", "timed out"},
 	"ready with no room": {
-		[]edit{{"internal/replica/room.go", "return false, nil", "return true, nil"}}, endToEnd, "TestPodWithNoRoom", "it is ready, or has joined",
+		[]edit{{"internal/replica/member.go", "return false, nil", "return true, nil"}}, endToEnd, "TestPodWithNoRoom", "it is ready, or has joined",
 	},
 }

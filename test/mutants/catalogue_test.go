@@ -29,7 +29,6 @@ const (
 	byName     = "internal/cache/shardcache/byname.go"
 	lookups    = "internal/cache/shardcache/lookups.go"
 	borrower   = "internal/cache/shardcache/borrower.go"
-	observer   = "internal/adapter/controllers/observer.go"
 
 	// These are packages with tests.
 	simulation = "internal/replica/engine"

@@ -44,13 +44,13 @@ var readMutants = map[string]mutant{
 	},
 	"pinned key levelled away": {[]edit{{handover, "\th.keepPinned()\n", ""}}, simulation, "TestBehaviour/PinnedKeys", "a pinned key has moved"},
 	"leader's part not drained": {
-		[]edit{{controllers + "/leased.go", "l.everywhere && lead != nil", "false && lead != nil"}}, controllers, "TestObserverRunsEverywhere", "would not wait",
+		[]edit{{controllers + "/leased.go", "l.gate.Everywhere && lead != nil", "false && lead != nil"}}, controllers, "TestObserverRunsEverywhere", "would not wait",
 	},
 	"run-time controller levelled away": {
 		[]edit{{"internal/replica/engine/share.go", "if !e.pinned.Has(hash) {", "if false {"}}, endToEnd, "TestControllerStartedAtRunTime", "on a second replica",
 	},
 	"observer leads everywhere": {
-		[]edit{{observer, "p, lead.Claim)", "p, func(k types.NamespacedName, h uint64) bool { return lead.Claim(k, h) || true })"}}, controllers, "TestObserverRunsEverywhere", "the reconciler heard",
+		[]edit{{controllers + "/leased.go", "return lead(key, p.Hash)", "return lead(key, p.Hash) || true"}}, controllers, "TestObserverRunsEverywhere", "the reconciler heard",
 	},
 	"client's read not followed": {
 		[]edit{{"internal/replica/clients.go", "t.follow(resource, scope)", "_, _ = resource, scope"}}, endToEnd, realReaders + "^client$", "the referrer of",
