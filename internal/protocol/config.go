@@ -42,7 +42,9 @@ type Config struct {
 
 	// Capacity says how many bytes the replica may cache, given how many it does. It must be quick, and may be nil.
 	Capacity func(cached int64) Capacity
-	Log      *slog.Logger
+	// OwnerKeyOption is how the program would choose the owner key. It is used in messages only.
+	OwnerKeyOption string
+	Log            *slog.Logger
 	// NewSuffix returns a random suffix for a Lease's name.
 	NewSuffix func() string
 }

@@ -183,6 +183,6 @@ func (m *Machine) warnTooBig(members []balance.Member) {
 		return
 	}
 	m.leveller.tooBig = own.LargestNamespace
-	m.cfg.Log.Warn("A namespace is too big to level, and more replicas will not lighten this one: split the namespace, or shard by the owner key",
+	m.cfg.Log.Warn("A namespace is too big to level, and more replicas will not lighten this one: split the namespace, or divide it with "+m.cfg.OwnerKeyOption,
 		"namespace", own.LargestNamespace, "objects", own.Largest, "others", int(balance.Objects.Target(members)))
 }

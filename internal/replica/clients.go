@@ -1,19 +1,14 @@
 // Copyright 2026 The knshard Authors
 // SPDX-License-Identifier: Apache-2.0
 
-package adapter
+package replica
 
 import (
-	"context"
 	"net/http"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
-	"knative.dev/pkg/controller"
-	"knative.dev/pkg/injection"
-	"knative.dev/pkg/injection/clients/dynamicclient"
 
 	"github.com/knshard/knshard/internal/cache/readers"
 )
@@ -25,59 +20,59 @@ type Clientset interface {
 	RESTClient() rest.Interface
 }
 
-// Intercept changes a clientset in place, since it may have been injected before the
-// Process, and handed to other injectors. All of its groups share one http.Client.
-func (p *Process) Intercept(clientset Clientset) {
+// Intercept changes a clientset in place, since it may have been made before the
+// Replica, and handed out. All of its groups share one http.Client.
+func (r *Replica) Intercept(clientset Clientset) {
 	client, ok := clientset.RESTClient().(*rest.RESTClient)
 	if !ok || client == nil || client.Client == nil || client.Client == http.DefaultClient {
 		return
 	}
 	if _, done := client.Client.Transport.(following); !done {
-		client.Client.Transport = p.following(client.Client.Transport)
+		client.Client.Transport = r.Following(client.Client.Transport)
 	}
 }
 
-// withFollowingClients covers the dynamic client, and those that constructors make
-// from the config. It runs once the duck factories have taken the client that they read whole types with.
-func withFollowingClients(ctx context.Context) (context.Context, []controller.Informer) {
-	p := GetProcess(ctx)
-	if p == nil {
-		return ctx, nil
-	}
-	cfg := rest.CopyConfig(p.Config)
-	cfg.Wrap(p.following)
-	if _, stock := ctx.Value(dynamicclient.Key{}).(*dynamic.DynamicClient); stock {
-		ctx = context.WithValue(ctx, dynamicclient.Key{}, dynamic.Interface(dynamic.NewForConfigOrDie(cfg)))
-	}
-	return injection.WithConfig(ctx, cfg), nil
-}
-
-func (p *Process) following(next http.RoundTripper) http.RoundTripper {
+// Following wraps a transport, so that the replica hears of changes to what goes through it.
+func (r *Replica) Following(next http.RoundTripper) http.RoundTripper {
 	if next == nil {
 		next = http.DefaultTransport
 	}
 	var prefix string
-	if server, _, err := rest.DefaultServerUrlFor(p.Config); err == nil {
+	if server, _, err := rest.DefaultServerUrlFor(r.Server.Config); err == nil {
 		prefix = strings.TrimSuffix(server.Path, "/")
 	}
-	return following{next: next, process: p, prefix: prefix}
+	return following{next: next, replica: r, prefix: prefix}
 }
 
 // following is a transport that has the request's scope watched first. Afterwards would be too late for a deletion.
 type following struct {
 	next    http.RoundTripper
-	process *Process
+	replica *Replica
 	// prefix is the path of the server's URL.
 	prefix string
 }
 
 func (t following) RoundTrip(req *http.Request) (*http.Response, error) {
-	if r := t.process.Readers.Current(); (r.Reconciles() || r.Role == readers.Unmanaged) && !req.URL.Query().Has("watch") {
+	r := t.replica.Readers.Current()
+	if (r.Reconciles() || r.Role == readers.Unmanaged) && !req.URL.Query().Has("watch") {
 		if resource, scope, ok := parsePath(strings.TrimPrefix(req.URL.Path, t.prefix)); ok {
-			t.process.followRequest(resource, scope)
+			t.follow(resource, scope)
 		}
 	}
 	return t.next.RoundTrip(req)
+}
+
+func (t following) follow(resource schema.GroupResource, scope readers.Scope) {
+	for _, i := range t.replica.Informers.All() {
+		if i.Source.Resource.GroupResource() != resource || t.replica.ReadThrough.Has(i.Source.Object) {
+			continue
+		}
+		if i.Source.Namespaced && scope.Namespace == "" {
+			i.Follow(readers.Scope{All: true})
+		} else {
+			i.Follow(scope)
+		}
+	}
 }
 
 // WrappedRoundTripper lets client-go reach the transport, to close its connections.
