@@ -8,8 +8,7 @@ set -o errexit -o nounset -o pipefail
 
 source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 
-# The released API, and version 1 of the stored format.
-commit=fb19a48
+commit=2af2fcd
 
 if ! git -C "${REPO_ROOT}" cat-file -e "${commit}^{commit}" 2>/dev/null; then
   echo "This copy of the repository lacks the released commit ${commit}, so there is nothing to compare with." >&2

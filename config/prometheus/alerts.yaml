@@ -6,7 +6,7 @@ groups:
         # A replica that is cut off cannot know whether the others have its keys, so it counts only if all are.
         expr: |
           max by (job) (kn_shard_rows_unowned unless on (job, instance) kn_shard_cut_off == 1) > 0
-            or count by (job) (kn_shard_cut_off == 1) == count by (job) (kn_shard_rows_unowned)
+            or min by (job) (kn_shard_cut_off) == 1
         for: 5m
         labels: {severity: critical}
         annotations:
@@ -83,11 +83,8 @@ groups:
         annotations:
           summary: One replica of {{ $labels.job }} holds far more than the others. A namespace may be too big to level.
       - alert: ShardInFallback
-        # No server can filter on the owner key. The second half is for replicas of
-        # the first release, which lack the modes.
-        expr: |
-          max by (job) (kn_shard_filtering{kn_shard_mode="client"} unless on (job, instance) kn_shard_key{kn_shard_key="owner"}) == 1
-            or min by (job) (kn_shard_server_filtering unless on (job, instance) kn_shard_filtering) == 0
+        # No server can filter on the owner key.
+        expr: max by (job) (kn_shard_filtering{kn_shard_mode="client"} unless on (job, instance) kn_shard_key{kn_shard_key="owner"}) == 1
         for: 30m
         labels: {severity: info}
         annotations:

@@ -1,5 +1,5 @@
 # Run with "make test-alerts". The job "sick" has every fault, and "well" only brief or past ones.
-# The other jobs are named after their filtering, their lookups, their data or what befell them; "sick" is of the first release, which does not report that.
+# The other jobs are named after their filtering, their lookups, their data or what befell them.
 rule_files: [alerts.yaml]
 tests:
   - interval: 1m
@@ -14,7 +14,7 @@ tests:
       - {series: 'kn_shard_lookups_failed_total{job="sick",instance="a",kn_shard_resource="secrets",kn_shard_verb="list"}', values: 0+2x90}
       - {series: 'kn_shard_cached_bytes{job="sick",instance="a"}', values: 90000000x90}
       - {series: 'kn_shard_cached_bytes{job="sick",instance="b"}', values: 10000000x90}
-      - {series: 'kn_shard_server_filtering{job="sick",instance="a"}', values: 0x90}
+      - {series: 'kn_shard_filtering{job="sick",instance="a",kn_shard_resource="pods",kn_shard_mode="client"}', values: 1x90}
       - {series: 'kn_shard_replicas_needed{job="sick",instance="a"}', values: 2x90}
       - {series: 'kn_shard_parked_bytes{job="sick",instance="a"}', values: 300000000x90}
       - {series: 'kn_shard_replicas_needed{job="giant",instance="k"}', values: 0x90}
@@ -32,20 +32,17 @@ tests:
       - {series: 'kn_shard_lookups_failed_total{job="well",instance="c",kn_shard_resource="secrets",kn_shard_verb="get"}', values: 0x87 1x2}
       - {series: 'kn_shard_cached_bytes{job="well",instance="c"}', values: 55000000x90}
       - {series: 'kn_shard_cached_bytes{job="well",instance="d"}', values: 45000000x90}
-      - {series: 'kn_shard_server_filtering{job="well",instance="c"}', values: 1x87 0x2}
+      - {series: 'kn_shard_filtering{job="well",instance="c",kn_shard_resource="pods",kn_shard_mode="client"}', values: 0x87 1x2}
 
-      - {series: 'kn_shard_server_filtering{job="namespace",instance="e"}', values: 0x90}
       - {series: 'kn_shard_filtering{job="namespace",instance="e",kn_shard_resource="pods",kn_shard_mode="namespace"}', values: 1x90}
       - {series: 'kn_shard_filtering{job="namespace",instance="e",kn_shard_resource="pods",kn_shard_mode="client"}', values: 0x90}
       - {series: 'kn_shard_objects_dropped_total{job="namespace",instance="e",kn_shard_resource="pods"}', values: 0+60x90}
       - {series: 'kn_shard_filtering{job="short-urls",instance="f",kn_shard_resource="pods",kn_shard_mode="namespace"}', values: 1x90}
       - {series: 'kn_shard_objects_dropped_total{job="short-urls",instance="f",kn_shard_resource="pods"}', values: 0+6000x90}
-      - {series: 'kn_shard_server_filtering{job="client",instance="g"}', values: 1x90}
       - {series: 'kn_shard_filtering{job="client",instance="g",kn_shard_resource="pods",kn_shard_mode="namespace"}', values: 0x90}
       - {series: 'kn_shard_filtering{job="client",instance="g",kn_shard_resource="pods",kn_shard_mode="client"}', values: 1x90}
       - {series: 'kn_shard_objects_dropped_total{job="client",instance="g",kn_shard_resource="pods"}', values: 0+6000x90}
       - {series: 'kn_shard_key{job="owner",instance="h",kn_shard_key="owner"}', values: 1x90}
-      - {series: 'kn_shard_server_filtering{job="owner",instance="h"}', values: 0x90}
       - {series: 'kn_shard_filtering{job="owner",instance="h",kn_shard_resource="pods",kn_shard_mode="client"}', values: 1x90}
 
       - {series: 'kn_shard_lookups_not_held_total{job="burst",instance="i",kn_shard_resource="secrets"}', values: 0x60 8x29}
@@ -54,7 +51,8 @@ tests:
       - {series: 'kn_shard_rows_unowned{job="partitioned",instance="l"}', values: 1x90}
       - {series: 'kn_shard_cache_stale{job="partitioned",instance="l",kn_shard_resource="pods"}', values: 1x90}
       - {series: 'kn_shard_cut_off{job="partitioned",instance="l"}', values: 1x90}
-      - {series: 'kn_shard_rows_unowned{job="partitioned",instance="of-the-first-release"}', values: 0x90}
+      - {series: 'kn_shard_rows_unowned{job="partitioned",instance="peer"}', values: 0x90}
+      - {series: 'kn_shard_cut_off{job="partitioned",instance="peer"}', values: 0x90}
       - {series: 'kn_shard_rows_unowned{job="outage",instance="m"}', values: 0x90}
       - {series: 'kn_shard_cut_off{job="outage",instance="m"}', values: 1x90}
       - {series: 'kn_shard_rows{job="gone",instance="n"}', values: 1x10 stale}

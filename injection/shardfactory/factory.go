@@ -112,7 +112,7 @@ func New[C any](ctx context.Context, clientset Clientset[C], client C, labelSele
 			return clientset.NewForConfigOrDie(f.process.OwnConfig())
 		})
 		return func(namespace string) []Resource {
-			return append(clientset.Resources(own(), namespace), newerResources(own())...)
+			return clientset.Resources(own(), namespace)
 		}
 	}
 	f.resourcesIn, f.lookupsIn = withOwnLimit(), withOwnLimit()

@@ -185,12 +185,11 @@ func newReplica(l gaps.Lease, share hashrange.Set) replica {
 		b.Resource = printable(b.Resource)
 		r.Borrowed = append(r.Borrowed, b)
 	}
-	// The first release has only two modes, which the flag tells apart.
-	implied := filtering.ByRange
-	if r.Filtering = "server-side"; report.Fallback {
-		r.Filtering, implied = "fallback", filtering.InClient
+	r.FilteringMode = printable(string(report.Filtering))
+	r.Filtering = "fallback"
+	if report.Filtering == filtering.ByRange {
+		r.Filtering = "server-side"
 	}
-	r.FilteringMode = printable(string(cmp.Or(report.Filtering, implied)))
 	return r
 }
 

@@ -4,8 +4,10 @@
 package plugin
 
 import (
+	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -15,6 +17,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/yaml"
 
 	"github.com/knshard/knshard/internal/pure/filtering"
 	"github.com/knshard/knshard/internal/pure/gaps"
@@ -51,7 +54,7 @@ func newCluster(pods ...string) *cluster {
 			Spec:       coordinationv1.LeaseSpec{HolderIdentity: &pod, LeaseDurationSeconds: new(int32(60)), AcquireTime: ago(3600), RenewTime: ago(3)},
 		})
 		c.reports = append(c.reports, &table.Report{
-			Revision: 1, Period: 10_000, Synced: table.Spans(hashrange.Set{row}), Whole: []string{"secrets"},
+			Period: 10_000, Synced: table.Spans(hashrange.Set{row}), Whole: []string{"secrets"},
 			Load: []table.Slice{{Start: table.Hash(row.First), Load: table.Load{Objects: 100, Bytes: 40e6, Work: table.Worker / 2}}},
 		})
 		c.table = c.table.Assign(row, c.buckets[i].UID)
@@ -110,7 +113,8 @@ func (c *cluster) snapshot(t *testing.T) *snapshot {
 func TestStatusIsAsTheManualShows(t *testing.T) {
 	c := newCluster("a", "b", "c")
 	c.all(func(_ *coordinationv1.Lease, r *table.Report) {
-		r.Fallback, r.Filtering, r.Memory = true, filtering.ByNamespace, table.Memory{Capacity: 100e6, Room: 50e6}
+		r.Filtering = filtering.ByNamespace
+		r.Memory = table.Memory{Capacity: 100e6, Room: 50e6}
 	})
 	c.reports[1].Borrowed = []table.Borrowed{{Resource: "pods", Whole: true, Objects: 200, Bytes: 4e6}, {Resource: "configmaps", Objects: 12, Bytes: 30e3}}
 	c.buckets[2].Spec.RenewTime = ago(23)
@@ -145,9 +149,6 @@ func TestStatusSaysWhoseKeysWaitAndWhatNeedsAPerson(t *testing.T) {
 	}{
 		"one renewal missed":  {func(c *cluster) { c.buckets[1].Spec.RenewTime = ago(19) }, fine},
 		"two renewals missed": {func(c *cluster) { c.buckets[1].Spec.RenewTime = ago(20) }, "Unowned: B: b has stopped renewing. The others take over in 40s.\n"},
-		"the first release states no period": {
-			func(c *cluster) { c.buckets[1].Spec.RenewTime, c.reports[1].Period = ago(39), 0 }, fine,
-		},
 		"the other joined after the death": {
 			func(c *cluster) { c.buckets[1].Spec.RenewTime, c.buckets[0].Spec.AcquireTime = ago(900), ago(10) },
 			"Unowned: B: b has stopped renewing. The others take over in 50s.\n",
@@ -241,6 +242,49 @@ func TestManyNamespacesAreCutShortUnlessWide(t *testing.T) {
 		text := render(t, c.snapshot(t), output)
 		if got := strings.Count(text, "-team"); got != want || strings.Contains(text, "92 more namespaces") != (want < 100) {
 			t.Errorf("-o %q names %d namespaces, want %d:\n%s", output, got, want, text)
+		}
+	}
+}
+
+func TestStoredLeasesOpenWhole(t *testing.T) {
+	for version, want := range map[string][]string{
+		"v1": {"sharded by namespace, epoch 7", "sample-6d4f8b7c9-x2x7q", "Leaving", "tenant-042 (25)"},
+		"v2": {"sharded by owner, epoch 2", "sample.bucket-nb4cqx6w"},
+	} {
+		t.Run(version, func(t *testing.T) {
+			files, _ := filepath.Glob(filepath.Join("../pure/table/testdata", version, "*.yaml"))
+			l := listing{now: time.Date(2026, 12, 1, 9, 30, 1, 0, time.UTC)}
+			for _, file := range files {
+				lease := coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: "system"}}
+				text, err := os.ReadFile(file)
+				if err := errors.Join(err, yaml.Unmarshal(text, &lease)); err != nil {
+					t.Fatal(err)
+				}
+				l.leases = append(l.leases, lease)
+			}
+			s, err := l.snapshot(component{namespace: "system"})
+			if err != nil {
+				t.Fatal(err)
+			}
+			if s.Replicas[0].lease.Report == nil {
+				t.Error("the report cannot be read")
+			}
+			status := render(t, s, "wide")
+			for _, text := range want {
+				if !strings.Contains(status, text) {
+					t.Errorf("the status lacks %q:\n%s", text, status)
+				}
+			}
+		})
+	}
+}
+
+func TestFilteringFollowsFromTheMode(t *testing.T) {
+	for mode, want := range map[filtering.Mode]string{filtering.ByRange: "server-side", filtering.ByNamespace: "fallback", filtering.InClient: "fallback"} {
+		c := newCluster("a")
+		c.reports[0].Filtering = mode
+		if got := c.snapshot(t).Replicas[0].Filtering; got != want {
+			t.Errorf("in mode %s, filtering is %q, want %q", mode, got, want)
 		}
 	}
 }

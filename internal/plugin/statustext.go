@@ -66,12 +66,8 @@ func (s *snapshot) printReplicas(w io.Writer, wide bool) {
 	var total int
 	var bytes int64
 	for _, r := range s.Replicas {
-		total, bytes = total+r.Objects, bytes+r.Bytes
-	}
-	// The bars are in the unit that the replicas level. The first release reports no bytes.
-	load := func(r replica) string { return bar(int(r.Bytes>>10), int(bytes>>10)) }
-	if bytes == 0 || slices.ContainsFunc(s.Replicas, func(r replica) bool { return r.Objects > 0 && r.Bytes == 0 }) {
-		load = func(r replica) string { return bar(r.Objects, total) }
+		total += r.Objects
+		bytes += r.Bytes
 	}
 	fmt.Fprintf(w, "%s/%s: %d objects, sharded by %s, epoch %d\n\n", s.Namespace, s.Component, total, s.Key, s.Epoch)
 
@@ -88,7 +84,9 @@ func (s *snapshot) printReplicas(w io.Writer, wide bool) {
 		if r.LargestNamespace != "" {
 			largest = fmt.Sprintf("%s (%d)", r.LargestNamespace, r.Largest)
 		}
-		cells := append([]string{r.Bucket, r.Pod, load(r), strconv.Itoa(r.Objects), strconv.Itoa(len(r.Rows)), renewed, r.State, r.FilteringMode}, r.figures()...)
+		// The bars are in the unit that the replicas level.
+		load := bar(int(r.Bytes>>10), int(bytes>>10))
+		cells := append([]string{r.Bucket, r.Pod, load, strconv.Itoa(r.Objects), strconv.Itoa(len(r.Rows)), renewed, r.State, r.FilteringMode}, r.figures()...)
 		if wide {
 			cells = append(cells, largest, strings.Join(r.Rows, " "))
 		}
@@ -96,10 +94,10 @@ func (s *snapshot) printReplicas(w io.Writer, wide bool) {
 	}
 }
 
-// figures returns the cells from BYTES to CACHES. The first release reports none of them.
+// figures returns the cells from BYTES to CACHES.
 func (r *replica) figures() []string {
 	report := r.lease.Report
-	if r.Pod == "" || report == nil || report.Revision == 0 {
+	if r.Pod == "" || report == nil {
 		return make([]string, 4)
 	}
 	room, caches := "no limit", "healthy"
@@ -123,7 +121,7 @@ func (r *replica) figures() []string {
 func (s *snapshot) printWhole(w io.Writer) {
 	pods := map[string][]string{}
 	for _, r := range s.Replicas {
-		if r.live() && r.lease.Report != nil && r.lease.Report.Revision > 0 {
+		if r.live() && r.lease.Report != nil {
 			whole := cmp.Or(strings.Join(r.Whole, ", "), "nothing")
 			pods[whole] = append(pods[whole], r.Pod)
 		}

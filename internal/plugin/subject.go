@@ -69,10 +69,8 @@ func (a *app) locate(ctx context.Context, s *snapshot, subject []string) (at loc
 	case s.Key == hashrange.Namespace, known:
 	case len(kinds) > 0:
 		return at, fmt.Errorf("%s neither reconciles nor divides %s, so no one replica has them", s.Component, r.name)
-	case s.Key == hashrange.Owner:
-		return at, errors.New("no replica is running to say which types it divides")
 	default:
-		at.caveat = fmt.Sprintf("This is right only if %s are divided. Replicas of the first release do not say.", printable(r.name))
+		return at, errors.New("no replica is running to say which types it divides")
 	}
 	if at.Place = kinds.Locate(s.Key, kind, obj); !kind.Divided {
 		at.Also = at.Hash // Every replica caches it.

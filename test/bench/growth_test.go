@@ -23,17 +23,21 @@ func (bed *bed) medians(runs map[string][]float64) figures {
 	f := figures{}
 	for unit, values := range runs {
 		bed.T.Logf("%d objects, %s: %.2f", len(bed.keys), unit, values)
-		f[unit] = slices.Sorted(slices.Values(values))[len(values)/2]
+		f[unit] = median(values)
 	}
 	return f
 }
 
+func median(values []float64) float64 {
+	return slices.Sorted(slices.Values(values))[len(values)/2]
+}
+
 // syncCost returns what it takes for one replica in lease mode to read everything.
-func (bed *bed) syncCost(program string) figures {
+func (bed *bed) syncCost() figures {
 	runs := map[string][]float64{}
 	for range max(*repeat, 3) {
 		bed.defaultTiming(1)
-		server, group := cpu(bed.T, bed.ServerPID()), []*rig.Replica{bed.journalled(program, "--journal=false")}
+		server, group := cpu(bed.T, bed.ServerPID()), []*rig.Replica{bed.journalled("--journal=false")}
 		bed.waitSynced(leases, group)
 		took, err := time.ParseDuration(syncTime.FindStringSubmatch(group[0].Log())[1])
 		rig.Check(bed.T, err)
@@ -55,10 +59,10 @@ func (bed *bed) addBusy() []string {
 	return bed.PopulateAs("busy", namespaces, 1, rig.Tireless)
 }
 
-// journalled starts a passive replica of a build, with a worker for each busy key and some more.
-func (bed *bed) journalled(program string, args ...string) *rig.Replica {
+// journalled starts a passive replica, with a worker for each busy key and some more.
+func (bed *bed) journalled(args ...string) *rig.Replica {
 	bed.started++
-	return bed.ReplicaOf(program, fmt.Sprint("replica-", bed.started), append([]string{"--leases", "--passive", "--threads=48"}, args...)...)
+	return bed.Leased(fmt.Sprint("replica-", bed.started), append([]string{"--passive", "--threads=48"}, args...)...)
 }
 
 // waitWorkedOff waits until r has cached a part of the Widgets, and its queue has only the busy keys.
@@ -75,12 +79,12 @@ func (bed *bed) waitWorkedOff(r *rig.Replica, part float64) {
 }
 
 // pauses has a second replica join, and then stops the first, at default timings.
-func (bed *bed) pauses(program string, busy []string, args ...string) (join, stop float64) {
+func (bed *bed) pauses(busy []string, args ...string) (join, stop float64) {
 	defer bed.stopAll()
 	bed.defaultTiming(1)
-	first := bed.journalled(program, args...)
+	first := bed.journalled(args...)
 	bed.waitWorkedOff(first, 1)
-	joined, second := time.Now(), bed.journalled(program, args...)
+	joined, second := time.Now(), bed.journalled(args...)
 	bed.waitWorkedOff(second, 0.4)
 	stopped := time.Now()
 	first.Stop()
@@ -92,16 +96,27 @@ func (bed *bed) pauses(program string, busy []string, args ...string) (join, sto
 	return rig.LongestPause(busy, joined, stopped, first, second).Seconds(), rig.LongestPause(busy, stopped, ended, first, second).Seconds()
 }
 
-// medianPauses has the programs take turns, and names each one's figures by its key.
-func (bed *bed) medianPauses(times int, programs map[string]string, busy []string) figures {
+// medianPauses returns the middle one of several runs.
+func (bed *bed) medianPauses(busy []string) figures {
 	runs := map[string][]float64{}
-	for range times {
-		for prefix, program := range programs {
-			join, stop := bed.pauses(program, busy)
-			runs[prefix+"join-pause-s"], runs[prefix+"stop-pause-s"] = append(runs[prefix+"join-pause-s"], join), append(runs[prefix+"stop-pause-s"], stop)
-		}
+	for range max(*repeat, 3) {
+		join, stop := bed.pauses(busy)
+		runs["join-pause-s"] = append(runs["join-pause-s"], join)
+		runs["stop-pause-s"] = append(runs["stop-pause-s"], stop)
 	}
 	return bed.medians(runs)
+}
+
+// bySize runs a benchmark on a new cluster for each number of objects.
+func bySize(b *testing.B, payload int, sizes []int, run func(*testing.B, *bed)) {
+	for _, objects := range sizes {
+		b.Run(fmt.Sprint("objects=", objects), func(b *testing.B) {
+			bed := newBed(b, rig.Options{})
+			bed.payload = payload
+			bed.grow(objects)
+			run(b, bed)
+		})
+	}
 }
 
 // tenTimes publishes what measure finds with that many objects and with ten times as many, and the growth of each figure.
@@ -131,24 +146,21 @@ func (bed *bed) tenTimes(b *testing.B, objects int, measure func() figures) {
 func BenchmarkTenTimesTheObjects(b *testing.B) {
 	bed := newBed(b, rig.Options{})
 	bed.measureEmpty(leases)
-	busy, today := bed.addBusy(), rig.BuildSample(b, rig.Today, rig.Today)
+	busy := bed.addBusy()
 	bed.tenTimes(b, 10_000, func() figures {
-		f := bed.syncCost(today)
-		maps.Copy(f, bed.medianPauses(max(*repeat, 3), map[string]string{"": today}, busy))
+		f := bed.syncCost()
+		maps.Copy(f, bed.medianPauses(busy))
 		// At the default drain limit, a leaver may not wait for the whole of so long a read.
-		_, f["patient-stop-pause-s"] = bed.pauses(today, busy, "--drain-limit=50s")
+		_, f["patient-stop-pause-s"] = bed.pauses(busy, "--drain-limit=50s")
 		return f
 	})
 }
 
-// BenchmarkMovePause goes from 2,000 objects of 16 KB to 20,000, beside the release, which has no warm handover.
+// BenchmarkMovePause has a replica join and another stop, with 2,000 objects of 16 KB and with 20,000.
 func BenchmarkMovePause(b *testing.B) {
-	bed := newBed(b, rig.Options{})
-	bed.payload = 16_000
-	busy, today, release := bed.addBusy(), rig.BuildSample(b, rig.Today, rig.Today), rig.BuildSample(b, rig.Today, rig.Release)
-	bed.tenTimes(b, 2000, func() figures {
-		// Small shares differ by less than two runs do, and large ones by far more.
-		times := map[bool]int{true: max(*repeat, 5), false: 1}[len(bed.keys) == 2000]
-		return bed.medianPauses(times, map[string]string{"": today, "release-": release}, busy)
+	targets := figures{"join-pause-s": 2, "stop-pause-s": 2}
+	bySize(b, 16_000, []int{2000, 20_000}, func(b *testing.B, bed *bed) {
+		busy := bed.addBusy()
+		bed.eachGate(func(gate rig.Gate) { publish(b, string(gate), bed.medianPauses(busy), targets) })
 	})
 }

@@ -93,10 +93,10 @@ func BenchmarkMemoryLimit(b *testing.B) {
 	bed := newBed(b, rig.Options{})
 	bed.payload = 16_000
 	bed.grow(20_000)
-	busy, program := bed.addBusy(), rig.BuildSample(b, rig.Today, rig.Today)
+	busy := bed.addBusy()
 	bed.eachGate(func(gate rig.Gate) {
 		bed.SetTiming(lease, 10*time.Second, 2*time.Second)
-		start := func() *rig.Replica { return bed.journalled(program, rig.NewContainer(b, limit).Arg) }
+		start := func() *rig.Replica { return bed.journalled(rig.NewContainer(b, limit).Arg) }
 		peak := func(r *rig.Replica) float64 { return peakCharge(b, r) / limit }
 		// alone measures while r, which keeps its keys, is the only replica.
 		alone := func(r *rig.Replica, d time.Duration, when string, f figures) {

@@ -102,7 +102,7 @@ func TestTrafficIsDividedWithNoGate(t *testing.T) {
 	c.WaitQuiet()
 	atMost("lease mode with no right", touch(a, b), len(keys))
 	waitForMode(t, a, widgetsResource, filtering.ByNamespace)
-	if _, report, err := c.Bucket("a"); err != nil || report.Filtering != filtering.ByNamespace || !report.Fallback {
+	if _, report, err := c.Bucket("a"); err != nil || report.Filtering != filtering.ByNamespace {
 		t.Errorf("a reports %+v, %v", report, err)
 	}
 	if n := strings.Count(a.Log(), noRightToNamespaces); n != 1 || strings.Contains(a.Log(), "forbidden") {

@@ -21,10 +21,12 @@ func needRelease(t *testing.T) {
 }
 
 // Each direction is a rolling update with a surge of one, and has a crash half way.
+// While both kinds run, every key has one owner, but the shares may be uneven.
 func TestRollFromTheReleaseAndBack(t *testing.T) {
 	t.Parallel()
 	needRelease(t)
-	released, today := rig.BuildSample(t, rig.Release, rig.Release), rig.BuildSample(t, rig.Today, rig.Today)
+	released := rig.BuildSample(t, rig.Release)
+	today := rig.BuildSample(t, rig.Today)
 	c := rig.Start(t, rig.Options{})
 	keys := c.Populate(rig.Tenants(36), 1, rig.Busy)
 	createChildren(c, keys)
@@ -35,27 +37,19 @@ func TestRollFromTheReleaseAndBack(t *testing.T) {
 	}
 	// Deferred, so that a wait that times out does not hide an overlap.
 	defer func() { c.CheckSafety(c.Replicas...) }()
-	settle := func() {
-		c.WaitResumed(keys, time.Now(), c.Live()...)
-		c.WaitLevel(len(keys), c.Live()...)
-	}
 	for range 3 {
 		start(released)
 	}
-	settle()
+	c.WaitLevel(len(keys), c.Live()...)
 	first := c.ListLeases(table.RoleTable)[0]
 
 	for _, program := range []string{today, released} {
-		for _, stop := range []func(*rig.Replica){(*rig.Replica).Stop, (*rig.Replica).Kill} {
+		for _, stop := range []func(*rig.Replica){(*rig.Replica).Stop, (*rig.Replica).Kill, (*rig.Replica).Stop} {
 			start(program)
 			stop(c.Live()[0])
-			settle()
+			c.WaitResumed(keys, time.Now(), c.Live()...)
 		}
-		// Both kinds level towards a newcomer.
-		start(program)
-		settle()
-		c.Live()[0].Stop()
-		settle()
+		c.WaitLevel(len(keys), c.Live()...)
 	}
 	c.WaitExact(c.Live()...)
 	if last := c.ListLeases(table.RoleTable)[0]; last.UID != first.UID {
@@ -68,27 +62,11 @@ func TestRollFromTheReleaseAndBack(t *testing.T) {
 	}
 }
 
-func TestTheReleaseLeavesATableOfTheOwnerKeyAlone(t *testing.T) {
-	t.Parallel()
-	needRelease(t)
-	released := rig.BuildSample(t, rig.Release, rig.Release)
-	c := rig.Start(t, rig.Options{})
-	c.Populate(rig.Tenants(1), 4, rig.Busy)
-	a := c.Leased("a", "--by-owner")
-	c.WaitReconciled()
-	first := c.ListLeases(table.RoleTable)[0]
-	wantRefusal(t, c.ReplicaOf(released, "released", "--leases"), "version 2")
-	if last := c.ListLeases(table.RoleTable)[0]; last.UID != first.UID {
-		t.Errorf("the table was replaced: %v became %v", first, last)
-	}
-	wantUndisturbed(t, a)
-}
-
 // The release's sample has the release's generated factories, and calls its API.
 func TestCodeFromTheReleasedGeneratorRuns(t *testing.T) {
 	t.Parallel()
 	needRelease(t)
-	program := rig.BuildSample(t, rig.Release, rig.Today)
+	program := rig.BuildUpgradedSample(t)
 	c := rig.Start(t, rig.Options{})
 	keys := c.Populate(rig.Tenants(20), 1, rig.Busy)
 	a, b := c.ReplicaOf(program, "a", "--leases"), c.ReplicaOf(program, "b", "--leases")

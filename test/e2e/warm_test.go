@@ -141,30 +141,6 @@ func TestKeysAreServedWhileTheirNextOwnerReads(t *testing.T) {
 	}
 }
 
-func TestLargeSharesMoveBesideTheRelease(t *testing.T) {
-	t.Parallel()
-	needRelease(t)
-	released := rig.BuildSample(t, rig.Release, rig.Release)
-	c := rig.Start(t, rig.Options{})
-	c.SetTiming(15*time.Second, 10*time.Second, 2*time.Second)
-	busy, total := populateLarge(c)
-	first := c.Leased("first", "--passive")
-	c.WaitLevel(total, first)
-	old := c.ReplicaOf(released, "old", "--leases", "--passive")
-	c.WaitLevel(total, first, old)
-	if strings.Contains(first.Log(), "Offered rows") {
-		t.Error("it waited for a replica that takes no offers")
-	}
-	// The release sees an offer between two of today's, and gets a part of the same rows.
-	last := c.Leased("last", "--passive", "--drop-selector")
-	c.WaitLevel(total, first, old, last)
-	first.Stop()
-	c.WaitLevel(total, old, last)
-	old.Stop()
-	c.WaitResumed(busy, time.Now(), last)
-	c.CheckSafety(c.Replicas...)
-}
-
 func TestChangesGoBeforeGainedKeys(t *testing.T) {
 	t.Parallel()
 	c := rig.Start(t, rig.Options{})

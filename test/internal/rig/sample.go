@@ -47,27 +47,34 @@ func (s Source) dir(t T) string {
 	return dir
 }
 
-// BuildSample builds one source's sample controller, with its generated code,
-// against another's library. It has the race detector if this process has.
-func BuildSample(t T, sample, library Source) string {
+// BuildSample builds a source's sample controller.
+func BuildSample(t T, source Source) string {
 	t.Helper()
-	module, name := filepath.Join(sample.dir(t), "test"), "sample"
-	var flags []string
-	if sample != Today || library != Today {
-		name += "-" + string(sample) + "-on-" + string(library)
-		flags = append(flags, "-buildvcs=false", "-mod=mod", "-modfile="+replaced(t, module, library.dir(t)))
+	if source == Today {
+		return buildSample(t, Today, "sample")
 	}
-	if library == Release {
-		flags = append(flags, "-tags=release")
-	}
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		name, flags = name+"-race", append(flags, "-race")
-	}
-	return Build(t, module, "./sample/cmd/controller", name, flags...)
+	return buildSample(t, Release, "sample-release", "-buildvcs=false")
 }
 
-// replaced returns a copy of a module's go.mod that takes the library from another folder.
-func replaced(t T, module, library string) string {
+// BuildUpgradedSample builds the release's sample controller, with its generated code, against today's library.
+func BuildUpgradedSample(t T) string {
+	t.Helper()
+	modfile := withTodaysLibrary(t, filepath.Join(Release.dir(t), "test"))
+	return buildSample(t, Release, "sample-upgraded", "-buildvcs=false", "-mod=mod", "-modfile="+modfile)
+}
+
+// buildSample adds the race detector if this process has it.
+func buildSample(t T, source Source, name string, flags ...string) string {
+	t.Helper()
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		name += "-race"
+		flags = append(flags, "-race")
+	}
+	return Build(t, filepath.Join(source.dir(t), "test"), "./sample/cmd/controller", name, flags...)
+}
+
+// withTodaysLibrary returns a copy of a module's go.mod that takes the library from this checkout.
+func withTodaysLibrary(t T, module string) string {
 	t.Helper()
 	dir := t.TempDir()
 	for _, name := range []string{"go.mod", "go.sum"} {
@@ -75,17 +82,17 @@ func replaced(t T, module, library string) string {
 		Check(t, err)
 		Check(t, os.WriteFile(filepath.Join(dir, name), text, 0o600))
 	}
-	_, err := Output(t.Context(), dir, nil, "go", "mod", "edit", "-replace", "github.com/knshard/knshard="+library)
+	_, err := Output(t.Context(), dir, nil, "go", "mod", "edit", "-replace", "github.com/knshard/knshard="+Root())
 	Check(t, err)
 	return filepath.Join(dir, "go.mod")
 }
 
-// sampleProgram is today's sample. KNSHARD_LIBRARY=release builds it against
-// the release, to show that a new test fails there.
+// sampleProgram is today's sample. KNSHARD_LIBRARY=release runs the
+// release's in its place, to show that a new test fails there.
 func sampleProgram(t T) string {
 	t.Helper()
 	if Source(os.Getenv("KNSHARD_LIBRARY")) == Release {
-		return BuildSample(t, Today, Release)
+		return BuildSample(t, Release)
 	}
-	return BuildSample(t, Today, Today)
+	return BuildSample(t, Today)
 }

@@ -1,8 +1,6 @@
 // Copyright 2026 The knshard Authors
 // SPDX-License-Identifier: Apache-2.0
 
-//go:build !release
-
 package main
 
 import (

@@ -9,7 +9,6 @@ import (
 	"flag"
 	"log"
 
-	corev1 "k8s.io/api/core/v1"
 	filteredfactory "knative.dev/pkg/client/injection/kube/informers/factory/filtered"
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/injection"
@@ -26,14 +25,11 @@ import (
 )
 
 var (
-	component     = flag.String("component", "sample", "The component's name.")
-	leases        = flag.Bool("leases", false, "Run in lease mode.")
-	byUID         = flag.Bool("by-uid", false, "In lease mode, shard Widgets by UID.")
-	drainLimit    = flag.Duration("drain-limit", 0, "In lease mode, a drain limit other than the default.")
-	shards        = flag.Int("shards", 0, "Run in fixed mode, as a pod of a StatefulSet of this size.")
-	wholeChildren = flag.Bool("whole-children", false, "Cache every child.")
-	wrap          = flag.Bool("wrap", false, "Wrap the controllers in bucket.Controllers. The default in lease mode.")
-	primary       = flag.Bool("primary", true, "Name the controller's primary type.")
+	component = flag.String("component", "sample", "The component's name.")
+	leases    = flag.Bool("leases", false, "Run in lease mode.")
+	shards    = flag.Int("shards", 0, "Run in fixed mode, as a pod of a StatefulSet of this size.")
+	wrap      = flag.Bool("wrap", false, "Wrap the controllers in bucket.Controllers. The default in lease mode.")
+	primary   = flag.Bool("primary", true, "Name the controller's primary type.")
 )
 
 func main() {
@@ -43,9 +39,6 @@ func main() {
 	cfg := injection.ParseAndGetRESTConfigOrDie()
 
 	ctx := filteredfactory.WithSelectors(signals.NewContext(), widget.ChildLabel)
-	if *wholeChildren {
-		ctx = sharding.WithFullCache(ctx, &corev1.ConfigMap{})
-	}
 	if *shards > 0 {
 		s, err := sharding.StatefulSetSelector(sharding.NamespaceKey, *shards)
 		if err != nil {
@@ -56,16 +49,9 @@ func main() {
 	if selector != nil {
 		ctx = sharding.WithShardSelector(ctx, *selector)
 	}
-	ctx, leaseOptions := unreleased(ctx)
+	ctx = withCacheOptions(ctx)
 	if *leases {
-		opts := leaseOptions
-		if *byUID {
-			opts = append(opts, bucket.ByUID(&samplev1.Widget{}))
-		}
-		if *drainLimit != 0 {
-			opts = append(opts, bucket.WithDrainLimit(*drainLimit))
-		}
-		ctx = bucket.WithLeases(ctx, *component, opts...)
+		ctx = bucket.WithLeases(ctx, *component, leaseOptions()...)
 	}
 
 	ctx, opts := instrument(ctx, cfg)
