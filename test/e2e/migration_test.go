@@ -13,6 +13,7 @@ import (
 
 	"github.com/knshard/knshard/internal/pure/table"
 	"github.com/knshard/knshard/test/internal/rig"
+	samplev1 "github.com/knshard/knshard/test/sample/apis/sample/v1"
 )
 
 // readiness returns an argument for a replica, and a check of that replica's readiness probe.
@@ -84,6 +85,44 @@ func TestRollInFromStockAndBack(t *testing.T) {
 		}
 	}
 	c.WaitResumed(s.keys, time.Now(), back)
+	c.CheckSafety(c.Replicas...)
+}
+
+func TestEvenSharesAreReadDuringTheWaitForStock(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{})
+	c.SetTiming(12*time.Second, 8*time.Second, 2*time.Second)
+	keys := c.Populate(rig.Tenants(40), 2, samplev1.WidgetSpec{})
+	stock := c.Replica("stock", "--passive")
+	c.WaitResumed(keys, stock.Started, stock)
+	for _, name := range rig.Names("sharded-%d", 4) {
+		ready(c, name, "--passive")
+	}
+	stock.Stop()
+
+	sharded := c.Live()
+	most := len(keys) / len(sharded) * 6 / 5
+	rig.Eventually(t, "every Widget is cached", func() error {
+		cached := 0
+		for _, r := range sharded {
+			cached += r.State().Widgets
+		}
+		return equal(cached, len(keys))
+	})
+	for _, r := range sharded {
+		_, report, err := c.Bucket(r.Name)
+		rig.Check(t, err)
+		if !report.Waiting {
+			t.Errorf("the wait of %s ended before the shares were read", r.Name)
+		}
+	}
+	c.WaitResumed(keys, stock.Started, sharded...)
+	c.WaitLevel(len(keys), sharded...)
+	for _, r := range sharded {
+		if read := int(r.State().Events); read > most {
+			t.Errorf("%s has read %d Widgets, want at most %d", r.Name, read, most)
+		}
+	}
 	c.CheckSafety(c.Replicas...)
 }
 

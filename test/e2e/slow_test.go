@@ -59,6 +59,33 @@ func TestLatencyPausesNobody(t *testing.T) {
 	s.CheckSafety(s.Replicas...)
 }
 
+// The timings are in the proportions of knative's defaults. One case has writes
+// of several seconds, which would outlast a deadline that does not follow the timings.
+func TestRowsMoveWhileLeaseWritesAreSlow(t *testing.T) {
+	t.Parallel()
+	for name, tc := range map[string]struct{ retry, write time.Duration }{
+		"half a retry period": {time.Second, time.Second / 2},
+		"a whole one":         {5 * time.Second, 5 * time.Second},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := rig.Start(t, rig.Options{})
+			c.SetTiming(6*tc.retry, 4*tc.retry, tc.retry)
+			keys := c.Populate(rig.Tenants(24), 1, rig.Busy)
+			proxy := c.Proxy()
+			proxy.Set(rig.SlowLeaseWrites(tc.write))
+			leaver := c.Leased("a", "--passive", proxy.Env)
+			heir := c.Leased("b", "--passive", proxy.Env)
+			c.WaitLevel(len(keys), leaver, heir)
+			c.WaitResumed(keys, time.Now(), leaver, heir)
+
+			leaver.Stop()
+			c.WaitResumed(keys, time.Now(), heir)
+			c.CheckSafety(leaver, heir)
+		})
+	}
+}
+
 // throttledJoinAndStop returns how long a join takes to level, and a stop to exit.
 func throttledJoinAndStop(t rig.T) (level, exit time.Duration) {
 	s := newSlowScene(t, "a", "b")

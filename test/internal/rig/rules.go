@@ -26,6 +26,11 @@ func Chain(rules ...Rule) Rule {
 	}
 }
 
+// When applies rule to the requests that match.
+func When(match func(*http.Request) bool, rule Rule) Rule {
+	return func(w http.ResponseWriter, req *http.Request) bool { return match(req) && rule(w, req) }
+}
+
 // dice returns a seeded source of numbers in [0, 1) that requests can share.
 func dice(seed uint64) func() float64 {
 	var mu sync.Mutex
@@ -47,6 +52,20 @@ func Delay(least, most time.Duration) Rule {
 		}
 		return false
 	}
+}
+
+// SlowLeaseWrites holds back every request that creates, changes or deletes a Lease, as an admission webhook that hangs does.
+func SlowLeaseWrites(d time.Duration) Rule {
+	return When(func(req *http.Request) bool { return !isRead(req) && strings.Contains(req.URL.Path, "/leases") }, Delay(d, d))
+}
+
+// SlowReads holds back every get and list, and the start of every watch.
+func SlowReads(d time.Duration) Rule {
+	return When(isRead, Delay(d, d))
+}
+
+func isRead(req *http.Request) bool {
+	return req.Method == http.MethodGet
 }
 
 // Scatter refuses a share of all requests, at random.
