@@ -4,7 +4,9 @@
 package bench
 
 import (
+	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -49,6 +51,11 @@ type slowCase struct {
 	cold    map[string]*pair
 }
 
+// mayBeSlow spares the logging configuration: sharedmain exits if its read takes 5 s, under stock too.
+func mayBeSlow(req *http.Request) bool {
+	return !strings.HasSuffix(req.URL.Path, "/config-logging")
+}
+
 // BenchmarkSlowWrites is at default timings, on a server that is slow to write Leases or to read anything.
 // It measures the pause of keys after a SIGTERM and the time of a cold start, beside stock's.
 func BenchmarkSlowWrites(b *testing.B) {
@@ -61,7 +68,7 @@ func BenchmarkSlowWrites(b *testing.B) {
 	cases := []*slowCase{
 		{name: "writes=5s", rule: rig.SlowLeaseWrites(5 * time.Second)},
 		{name: "writes=10s", rule: rig.SlowLeaseWrites(10 * time.Second)},
-		{name: "reads=5s", rule: rig.SlowReads(5 * time.Second)},
+		{name: "reads=5s", rule: rig.When(mayBeSlow, rig.SlowReads(5*time.Second))},
 	}
 
 	var stopped, cold []*pair
