@@ -27,11 +27,7 @@ func TestOwnsWithMainsContextFollowsTheLeases(t *testing.T) {
 	if sharding.Owns(main, pod) {
 		t.Error("it owns an object before it has rows")
 	}
-<<<<<<< HEAD
-	adapter.GetProcess(injected).Engine.Assign(protocol.Assignment{Cache: hashrange.All(), Admit: hashrange.All(), Until: time.Now().Add(time.Hour)})
-=======
 	adapter.GetParts(injected).Replica.Engine.Assign(protocol.Assignment{Cache: hashrange.All(), Admit: hashrange.All(), Until: time.Now().Add(time.Hour)})
->>>>>>> replica
 	if !sharding.Owns(main, pod) {
 		t.Error("it does not own an object in its rows")
 	}
