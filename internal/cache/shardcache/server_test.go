@@ -77,7 +77,7 @@ func (f *fixture) refusal(r Request) error {
 // newFixture lets cfg's List, if it has one, answer lookups.
 func newFixture(t *testing.T, cfg Config, prepare ...func(*Informer)) *fixture {
 	f := &fixture{t: t, pages: make(chan page)}
-	core, logs := observer.New(zap.WarnLevel)
+	core, logs := observer.New(zap.InfoLevel)
 	log := slog.New(logr.ToSlogHandler(zapr.NewLogger(zap.New(core))))
 	cfg.Name, f.logs = "configmaps", logs
 	cfg.Log = func() *slog.Logger { return log }
