@@ -78,7 +78,12 @@ func (k *byName) event(ctx context.Context, event watch.Event, obj metav1.Object
 	id, now := k.directory.digest(keyOf(obj)), describe(obj)
 	known, _ := k.directory.get(id)
 	// A page was ahead of the watch. A deletion may repeat the last version.
-	if now.version != 0 && (now.version < known.version || now.version == known.version && event.Type != watch.Deleted) {
+	late := now.version < known.version || k.position.wasReread(k.cfg.Key.Hash(obj), obj.GetResourceVersion())
+	if now.version == known.version {
+		late = event.Type != watch.Deleted
+	}
+	if now.version != 0 && late {
+		k.passOver(ctx, event, k.cfg.Place(obj))
 		return true
 	}
 	k.reads.overtake(keyOf(obj), obj.GetResourceVersion(), func(hashrange.Set) bool { return true })
@@ -163,7 +168,7 @@ func (k *byName) missedDeletion(ctx context.Context, key types.NamespacedName) {
 }
 
 // end leaves the cache at r's version or at the watch's, whichever is later,
-// in all ranges. The watch resumes there.
+// in all ranges. A watch goes on from where it is, so that it skips no deletion.
 func (k *byName) end(ctx context.Context, r *read, version string) bool {
 	listed := number(version)
 	for key, heard := range r.overtaken {
@@ -174,9 +179,12 @@ func (k *byName) end(ctx context.Context, r *read, version string) bool {
 	k.directory.removeUnfound(r.number)
 	k.sweep(ctx, func(key types.NamespacedName, _ entry) bool { return !k.directory.has(key) })
 
-	if !k.position.ranges.Empty() && older(version, k.position.resume) {
-		version = k.position.resume
+	next := position{ranges: k.position.known().Union(r.ranges), resume: version}
+	if !k.position.ranges.Empty() {
+		next.resume = k.position.resume
+		next.ahead = k.position.ahead
+		next.reread = []lead{{hashrange.All(), version}}
 	}
-	*k.position = position{ranges: k.position.known().Union(r.ranges), resume: version}
+	*k.position = next
 	return true
 }

@@ -26,12 +26,14 @@
 //	watcher   keeps one watch open from a position; follow.go decides what its end means
 //	proof     shows that a range which was read while warm is current
 //	floor     shows the same of the rest of the cache, for the keys that were gained
+//	flushes   wait for the watch to reach the server's version, for a replica that is to give rows away
 //	presence  notices that the server lacks the resource
 //
 // Keeping:
 //
 //	keeper    merges pages and events: byRange, or byName with a directory
 //	sink      transforms the result, records it in the ledger, and sends it through the outlet to the Reflector
+//	audience  knows how far each handler has come
 //
 // Answering:
 //
@@ -50,7 +52,8 @@
 // their keys may be at work already. Lookups there wait all the same.
 //
 // An eviction reaches no handler. An object is reported as deleted only on the
-// server's event, or when a read shows that it is gone.
+// server's event, or when a read shows that it is gone. Once a range of the share is
+// complete, handlers hear of each deletion in it, unless the watch loses its place.
 //
 // The cache follows the server, or [Status] says that it does not. Every watch
 // asks to end within a minute, so a healthy one proves itself by an event or by

@@ -26,6 +26,7 @@ type feed struct {
 	keeper   keeper
 	proof    proof
 	floor    floor
+	flushes  flushes
 	presence presence
 	reporter reporter
 	// unannounced are ranges that were read, and wait for a watch to open.
@@ -45,6 +46,7 @@ func newFeed(cfg *Config) *feed {
 		reads:    &reads{source: source, running: running, deliveries: make(chan delivery)},
 		watcher:  &watcher{source: source, running: running, reopens: flowcontrol.NewTokenBucketPassiveRateLimiter(reopensPerSecond, reopenBurst)},
 		reporter: newReporter(source),
+		flushes:  flushes{asked: make(chan *flush)},
 	}
 	f.presence = presence{sink: f.sink, progress: f.progress}
 	f.chooseKeeper(false)
@@ -71,12 +73,16 @@ func (f *feed) plan(ctx context.Context) {
 	if f.loans.hurry.Swap(false) {
 		f.reads.loanRetry.due = nil
 	}
+	if len(f.reads.inFlight) == 0 && w.position.isLevel() {
+		f.sink.inferred = nil
+	}
 	// A read that a failed watch calls for shares that watch's back-off.
 	f.planShare(ctx, f.reads.shareIsFree() && w.retry.due == nil)
 	f.keeper.plan(ctx)
 	f.floor.settle(ctx, f.sink, &w.position, f.progress)
 	f.planProof(ctx)
-	w.plan(ctx, cmp.Or(f.proof.version, f.floor.target(&w.position)), !f.unannounced.Empty())
+	f.planFlushes(ctx)
+	w.plan(ctx, cmp.Or(f.proof.version, f.floor.target(&w.position), f.flushes.target()), !f.unannounced.Empty())
 	f.progress.setObstacle(f.obstacle())
 	f.announce(ctx)
 }
@@ -180,7 +186,7 @@ func (f *feed) planProof(ctx context.Context) {
 	}
 	switch ranges := f.progress.beginProof(w.position.ranges.Minus(w.position.partial)); {
 	case ranges.Empty():
-	case f.reads.took < quickRead || w.behind():
+	case f.reads.took < quickRead && f.sink.ledger.bytesIn(ranges) < tinyRead || w.behind():
 		f.progress.readAgain(ranges)
 	default:
 		f.proof.ask(ctx, ranges, w)

@@ -59,7 +59,7 @@ func New(cfg Config) *Informer {
 		},
 	}
 	i := &Informer{cfg: &cfg, feed: f, lookups: l, indexer: &indexer{stock.GetIndexer(), l}, stopped: stopped}
-	i.Informer = cfg.Readers.Wrap(markerless{stock}, readers.Source{Name: cfg.Name, Place: cfg.Place, Cache: f.loans, KeepWhole: i.keepWhole})
+	i.Informer = cfg.Readers.Wrap(markerless{stock, f.sink.outlet.audience}, readers.Source{Name: cfg.Name, Place: cfg.Place, Cache: f.loans, KeepWhole: i.keepWhole})
 	return i
 }
 

@@ -32,6 +32,8 @@ func (f *feed) await(ctx context.Context, supportChanged <-chan struct{}) {
 			}
 		case version := <-f.proof.asked:
 			f.takeVersion(version)
+		case asked := <-f.flushes.asked:
+			f.flushes.pending = append(f.flushes.pending, asked)
 		case o := <-opened:
 			f.judge(ctx, w.opened(ctx, o))
 		case <-overdue:
@@ -79,7 +81,7 @@ func (f *feed) forward(ctx context.Context, event watch.Event) (replan bool) {
 			return true
 		}
 	}
-	return recovered || f.proof.holds(&w.position) || f.floor.isReached(&w.position)
+	return recovered || f.proof.holds(&w.position) || f.floor.isReached(&w.position) || f.flushes.isReached(&w.position)
 }
 
 // deliver takes in a page of a read, or its end.
@@ -143,8 +145,11 @@ func (f *feed) takeVersion(version string) {
 }
 
 func (f *feed) watchEnded(ctx context.Context, last watch.Event) {
-	target := f.watcher.stream.target
+	target, from := f.watcher.stream.target, f.watcher.stream.from
 	v := f.watcher.ended(ctx, last)
+	if v.healthy && from == f.watcher.position.resume {
+		f.flushes.settleFor(target, from)
+	}
 	// It has not reached its target, so the server may send no bookmarks.
 	if target != "" && target == f.proof.version {
 		f.proof.abandon(f.progress)

@@ -55,7 +55,8 @@ func (k *byRange) event(ctx context.Context, event watch.Event, obj metav1.Objec
 	}
 	key, version := keyOf(obj), obj.GetResourceVersion()
 	// A page may have been ahead of the watch.
-	if e, cached := k.ledger.get(key); cached && older(version, e.version) {
+	if e, cached := k.ledger.get(key); cached && older(version, e.version) || k.position.wasReread(hash, version) {
+		k.passOver(ctx, event, hashrange.At(hash))
 		return true
 	}
 	k.reads.overtake(key, version, func(ranges hashrange.Set) bool { return ranges.Has(hash) })
@@ -64,17 +65,6 @@ func (k *byRange) event(ctx context.Context, event watch.Event, obj metav1.Objec
 	}
 	k.apply(ctx, event, obj, hashrange.At(hash))
 	return true
-}
-
-// introduce adds an object that is deleted before a read has brought it. Handlers hear of a deletion only after an add.
-func (k *byRange) introduce(ctx context.Context, item runtime.Object, place hashrange.Place) {
-	if _, undecodable := item.(*placeholder); undecodable {
-		return
-	}
-	if _, cached := k.ledger.get(keyOf(item.(metav1.Object))); !cached {
-		item = item.DeepCopyObject()
-		k.apply(ctx, watch.Event{Type: watch.Added, Object: item}, item.(metav1.Object), place)
-	}
 }
 
 func (k *byRange) begin(r *read, version string) {

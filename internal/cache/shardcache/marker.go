@@ -20,6 +20,8 @@ type marker struct {
 
 	// tombstone is set for a real deletion that was inferred from a read.
 	tombstone *cache.DeletedFinalStateUnknown
+	// bygone is set for one that a read has overtaken.
+	bygone *bygone
 	// reached is set for a barrier, and is closed when that has passed through the cache.
 	reached chan struct{}
 	// content, if set, takes the marker's place once it has passed the Reflector, which needs a runtime.Object.
@@ -37,21 +39,41 @@ func (m *marker) DeepCopyObject() runtime.Object {
 // markerless is the stock informer, whose handlers hear of no marker.
 type markerless struct {
 	cache.SharedIndexInformer
+	audience *audience
 }
 
 // AddEventHandlerWithOptions is the one way in which a readers.Informer adds its handlers.
 func (i markerless) AddEventHandlerWithOptions(h cache.ResourceEventHandler, opts cache.HandlerOptions) (cache.ResourceEventHandlerRegistration, error) {
-	return i.SharedIndexInformer.AddEventHandlerWithOptions(unmarked{h.(*readers.Handler)}, opts)
+	handler := &unmarked{Handler: h.(*readers.Handler), audience: i.audience}
+	registration, err := i.SharedIndexInformer.AddEventHandlerWithOptions(handler, opts)
+	if err == nil {
+		i.audience.add(registration, handler)
+	}
+	return registration, err
+}
+
+func (i markerless) RemoveEventHandler(registration cache.ResourceEventHandlerRegistration) error {
+	err := i.SharedIndexInformer.RemoveEventHandler(registration)
+	if err == nil {
+		i.audience.remove(registration)
+	}
+	return err
 }
 
 type unmarked struct {
 	*readers.Handler
+	audience *audience
+	// heard is how many of the outlet's Deleted events it is past. The audience's lock guards it.
+	heard uint64
 }
 
-func (h unmarked) OnDelete(obj any) {
+func (h *unmarked) OnDelete(obj any) {
+	defer h.audience.returned(h)
 	switch m, ok := obj.(*marker); {
 	case !ok:
 		h.Handler.OnDelete(obj)
+	case m.bygone != nil:
+		m.bygone.tell(h.Handler)
 	case m.tombstone != nil:
 		h.Handler.OnDelete(*m.tombstone)
 	default:

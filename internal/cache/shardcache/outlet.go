@@ -19,6 +19,7 @@ import (
 type outlet struct {
 	informer cache.SharedInformer
 	events   chan watch.Event
+	audience *audience
 	// first collects the objects of the Reflector's list. It is nil once that has been returned.
 	first map[types.NamespacedName]runtime.Object
 	// version goes on markers: the informer reports the last event's as its own.
@@ -30,12 +31,23 @@ type outlet struct {
 }
 
 func newOutlet() *outlet {
-	return &outlet{events: make(chan watch.Event), first: map[types.NamespacedName]runtime.Object{}}
+	return &outlet{
+		events: make(chan watch.Event), first: map[types.NamespacedName]runtime.Object{},
+		audience: &audience{handlers: map[cache.ResourceEventHandlerRegistration]*unmarked{}},
+	}
+}
+
+// inOrder reports whether the stock informer's queue keeps the order of events, and passes them all on.
+func inOrder() bool {
+	return features.FeatureGates().Enabled(features.InOrderInformers)
 }
 
 func (o *outlet) send(ctx context.Context, event watch.Event) {
 	switch {
 	case o.first == nil:
+		if event.Type == watch.Deleted {
+			o.audience.sent.Add(1)
+		}
 		select {
 		case o.events <- event:
 		case <-ctx.Done():
@@ -62,7 +74,7 @@ func (o *outlet) barrier(ctx context.Context, quick bool) bool {
 	m, reached := o.marker(types.NamespacedName{Name: barrierName}), make(chan struct{})
 	event := watch.Event{Type: watch.Deleted, Object: m}
 	switch {
-	case !features.FeatureGates().Enabled(features.InOrderInformers):
+	case !inOrder():
 		m.content = knock{sync.OnceFunc(func() { close(reached) })}
 		event.Type = watch.Added
 	case o.addHandler() != nil:

@@ -18,6 +18,8 @@ type position struct {
 	ranges hashrange.Set
 	resume string
 	ahead  []lead
+	// reread were read while they were watched. The cache is ahead there, but handlers have yet to hear of the deletions.
+	reread []lead
 	// waiting were read, and are watched from the next watch on.
 	waiting []lead
 	// partial are watched or waiting, and their read has not ended.
@@ -40,7 +42,7 @@ func (p *position) begin(ranges hashrange.Set, version string) {
 func (p *position) add(ranges hashrange.Set, version string) bool {
 	p.partial = p.partial.Minus(ranges)
 	if watched := ranges.Intersect(p.ranges); !watched.Empty() && newer(version, p.resume) {
-		p.ahead = append(p.ahead, lead{watched, version})
+		p.reread = append(p.reread, lead{watched, version})
 	}
 	unwatched := ranges.Minus(p.ranges)
 	if unwatched.Empty() {
@@ -95,8 +97,17 @@ func (p *position) known() hashrange.Set {
 
 // since returns the ranges that reflect version.
 func (p *position) since(version string) hashrange.Set {
+	return p.reaching(version, narrowed(p.reread, p.ranges))
+}
+
+// followed returns the ranges in which no event up to version is still to come.
+func (p *position) followed(version string) hashrange.Set {
+	return p.reaching(version, nil)
+}
+
+func (p *position) reaching(version string, more []lead) hashrange.Set {
 	var current []hashrange.Range
-	for _, l := range slices.Concat([]lead{{p.ranges, p.resume}}, p.ahead, p.waiting) {
+	for _, l := range slices.Concat([]lead{{p.ranges, p.resume}}, p.ahead, p.waiting, more) {
 		if reached(l.version, version) {
 			current = append(current, l.ranges...)
 		}
@@ -104,9 +115,18 @@ func (p *position) since(version string) hashrange.Set {
 	return hashrange.NewSet(current...).Minus(p.partial)
 }
 
-// seen reports whether the cache already reflects version at hash.
+// seen reports whether an event of that version at hash is a repeat, or from before its range was first read.
 func (p *position) seen(hash uint64, version string) bool {
-	for _, l := range p.ahead {
+	return leadsPast(p.ahead, hash, version)
+}
+
+// wasReread reports whether a later read already has the outcome of such an event.
+func (p *position) wasReread(hash uint64, version string) bool {
+	return leadsPast(p.reread, hash, version)
+}
+
+func leadsPast(leads []lead, hash uint64, version string) bool {
+	for _, l := range leads {
 		if l.ranges.Has(hash) && !newer(version, l.version) {
 			return true
 		}
@@ -117,15 +137,20 @@ func (p *position) seen(hash uint64, version string) bool {
 // advance records that the watch has delivered version.
 func (p *position) advance(version string) {
 	p.resume = version
-	if len(p.ahead) > 0 {
-		p.ahead = slices.DeleteFunc(p.ahead, func(l lead) bool { return newer(version, l.version) })
-	}
+	passed := func(l lead) bool { return newer(version, l.version) }
+	p.ahead = slices.DeleteFunc(p.ahead, passed)
+	p.reread = slices.DeleteFunc(p.reread, passed)
+}
+
+// isLevel reports whether the watch has passed every read that has ended.
+func (p *position) isLevel() bool {
+	return !older(p.resume, p.newest())
 }
 
 // newest returns the highest version that the cache reflects anywhere.
 func (p *position) newest() string {
 	newest := p.resume
-	for _, l := range slices.Concat(p.ahead, p.waiting) {
+	for _, l := range slices.Concat(p.ahead, p.reread, p.waiting) {
 		if newer(l.version, newest) {
 			newest = l.version
 		}

@@ -12,8 +12,11 @@ import (
 	"github.com/knshard/knshard/internal/pure/hashrange"
 )
 
-// quickRead is the time below which a second read is quicker than a bookmark, and costs little.
-const quickRead = 250 * time.Millisecond
+// Below both of these, a second read is quicker than a bookmark, and costs little.
+const (
+	quickRead = 250 * time.Millisecond
+	tinyRead  = 256 << 10
+)
 
 // proof makes ranges synced that were read while they were only warm.
 //

@@ -32,6 +32,8 @@ type sink struct {
 	undecodable map[types.NamespacedName]omission
 	// unpublished is set while the view lacks one of those.
 	unpublished bool
+	// inferred counts each name's tombstones, for as long as the watch may still bring those deletions.
+	inferred map[types.NamespacedName]int
 
 	// noted is the ledger's size when Changed was last called for that, or its lowest since.
 	noted int64
@@ -153,6 +155,10 @@ func (s *sink) inferDeletion(ctx context.Context, key types.NamespacedName) {
 		m.tombstone = &cache.DeletedFinalStateUnknown{Key: storeKey, Obj: last}
 	}
 	s.forget(key)
+	if s.inferred == nil {
+		s.inferred = map[types.NamespacedName]int{}
+	}
+	s.inferred[key]++
 	s.outlet.send(ctx, watch.Event{Type: watch.Deleted, Object: m})
 }
 

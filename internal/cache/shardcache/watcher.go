@@ -65,8 +65,8 @@ type stream struct {
 	events <-chan watch.Event
 	// heard is set by its first event.
 	heard bool
-	// target is the version that it was opened to reach, if any.
-	target string
+	// from is the version that it was opened at, and target the one that it is to reach, if any.
+	from, target string
 	// yields is when it may be cut short for ranges that wait. Until then it has the time to be of use.
 	yields time.Time
 	// wasted counts the events that were dropped since its exclusions were last
@@ -133,7 +133,7 @@ func (w *watcher) isFollowing() bool {
 
 func (w *watcher) open(ctx context.Context, target string, awaited bool) {
 	s := &stream{
-		ranges: w.position.ranges, sent: w.source.scope(watching, w.position.ranges), target: target,
+		ranges: w.position.ranges, sent: w.source.scope(watching, w.position.ranges), from: w.position.resume, target: target,
 		length: wait.Jitter(longWatch, 0.25).Truncate(time.Second),
 		began:  time.Now(), yields: time.Now().Add(watchPatience), opened: make(chan opening, 1),
 	}
