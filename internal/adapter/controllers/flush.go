@@ -5,9 +5,101 @@ package controllers
 
 import (
 	"context"
+	"reflect"
 
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"knative.dev/pkg/controller"
+
+	"github.com/knshard/knshard/internal/adapter"
 	"github.com/knshard/knshard/internal/pure/hashrange"
+	"github.com/knshard/knshard/internal/replica/backlog"
 )
 
-// Flush is yet to be built, and nothing calls it.
-func (*listener) Flush(context.Context, hashrange.Set, func()) {}
+// Flush implements engine.Listener. Keys whose objects exist need no wait, since their next owner reconciles them all.
+func (l *listener) Flush(ctx context.Context, ranges hashrange.Set, done func()) {
+	go func() {
+		moving := keysWhere(l.keys, ranges.Has)
+		awaits := func(key types.NamespacedName) bool { return moving(key) && !l.objects.exists(key) }
+		skipped := func() []types.NamespacedName { return l.process.Engine.Skipped(l) }
+		if l.backlog.Flush(ctx, awaits, skipped) {
+			done()
+		}
+	}()
+}
+
+func (q queue) AddFast(key types.NamespacedName) { q.impl.EnqueueKey(key) }
+
+// outcome has a flush wait for a retry only if the object is known to be gone. Otherwise
+// any key that keeps failing, or that asks to be requeued, would hold up every move.
+func (r *runner) outcome(key string, err error) backlog.Outcome {
+	switch {
+	case controller.IsSkipKey(err):
+		return backlog.Skipped
+	case err != nil && !controller.IsPermanentError(err) && r.objects.isGone(parseKey(key)):
+		return backlog.Failed
+	default:
+		return backlog.Reconciled
+	}
+}
+
+// objects are the sharded informers of the type that a controller's keys stand for. With none, nothing is known of any key.
+type objects []adapter.Informer
+
+func findObjects(p *adapter.Process, primary runtime.Object, r controller.Reconciler) objects {
+	if primary == nil {
+		primary = listedType(reflect.ValueOf(r), maxNesting)
+	}
+	return informersOf(p, primary)
+}
+
+// exists needs them all to agree, as does isGone, since the reconciler may read any one.
+func (os objects) exists(key types.NamespacedName) bool {
+	return len(os) > 0 && os.having(key) == len(os)
+}
+
+func (os objects) isGone(key types.NamespacedName) bool {
+	return len(os) > 0 && os.having(key) == 0
+}
+
+func (os objects) having(key types.NamespacedName) (n int) {
+	for _, i := range os {
+		if _, cached := i.Peek(key); cached {
+			n++
+		}
+	}
+	return n
+}
+
+// listedType returns a nil object of the type in the Lister of a generated reconciler, which may be inside wrappers.
+func listedType(v reflect.Value, depth int) runtime.Object {
+	if v.Kind() == reflect.Interface {
+		v = v.Elem()
+	}
+	if !v.IsValid() || depth == 0 {
+		return nil
+	}
+	_, reconciles := v.Type().MethodByName("Reconcile")
+	v = reflect.Indirect(v)
+	if !reconciles || v.Kind() != reflect.Struct {
+		return nil
+	}
+	if lister, ok := v.Type().FieldByName("Lister"); ok && v.Type().Name() == "reconcilerImpl" {
+		return itemOf(lister.Type)
+	}
+	for i := range v.NumField() {
+		if obj := listedType(v.Field(i), depth-1); obj != nil {
+			return obj
+		}
+	}
+	return nil
+}
+
+func itemOf(lister reflect.Type) runtime.Object {
+	list, ok := lister.MethodByName("List")
+	if !ok || list.Type.NumOut() == 0 || list.Type.Out(0).Kind() != reflect.Slice {
+		return nil
+	}
+	obj, _ := reflect.Zero(list.Type.Out(0).Elem()).Interface().(runtime.Object)
+	return obj
+}

@@ -35,10 +35,12 @@ func (*leased) Demote(reconciler.Bucket) {}
 
 func (l *leased) Reconcile(ctx context.Context, key string) (err error) {
 	origin := l.backlog.Take(key)
+	if origin == backlog.Flood {
+		return controller.NewSkipKey(key)
+	}
+	defer func() { l.backlog.Done(key, l.outcome(key, err)) }()
 	p, ok := l.keys.place(parseKey(key))
 	switch {
-	case origin == backlog.Flood:
-		return controller.NewSkipKey(key)
 	case l.everywhere:
 		return l.observe(ctx, key, p, ok, origin)
 	case !ok:

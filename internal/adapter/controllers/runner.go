@@ -27,6 +27,7 @@ type runner struct {
 	loans        *readers.Table
 	// primary are the informers of the type that its keys stand for, if that is known.
 	primary []readers.Lender
+	objects objects
 	// everywhere is set if it runs on every replica for every key.
 	everywhere bool
 }

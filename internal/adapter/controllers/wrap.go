@@ -82,6 +82,7 @@ func wrap(c *construction, mode *leaseMode, impl *controller.Impl, handlers []*r
 	var w wrapper = &fixed{r}
 	if mode != nil {
 		mode.controllers = append(mode.controllers, impl.Name)
+		r.objects = findObjects(p, c.primary, inner)
 		gained := backlog.New(queue{impl})
 		w = &leased{
 			runner: r, backlog: gained, started: mode.controllersStarted,

@@ -4,19 +4,25 @@
 // Package backlog feeds the keys of a gained range to a work queue a few at a
 // time, so that new changes do not wait behind them all. knative's slow lane
 // does not do that: it drains straight into the one queue that workers read.
+//
+// It also sees the keys of deleted objects through that queue before their range is given away.
 package backlog
 
 import (
+	"strings"
 	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 )
 
 // Queue is a controller's work queue. No method may block.
 type Queue interface {
 	Add(types.NamespacedName)
+	// AddFast is the way that event handlers take. It need not keep its order with Add.
+	AddFast(types.NamespacedName)
 	Len() int
 	Workers() int
 }
@@ -37,6 +43,12 @@ type Backlog struct {
 	// gathered has the keys that Gather has put off, while gathering is set.
 	gathered  []types.NamespacedName
 	gathering bool
+
+	// running are the keys between Take and Done, and failed those that were last Done as Failed.
+	running, failed sets.Set[string]
+	flushes         []*flush
+	// sentinels counts those that were made.
+	sentinels int
 }
 
 type entry struct {
@@ -48,7 +60,7 @@ type entry struct {
 
 // New returns an empty Backlog.
 func New(queue Queue) *Backlog {
-	return &Backlog{queue: queue, waiting: map[string]*entry{}, fed: map[string]bool{}}
+	return &Backlog{queue: queue, waiting: map[string]*entry{}, fed: map[string]bool{}, running: sets.New[string](), failed: sets.New[string]()}
 }
 
 // Add puts key in front of those that wait, or of those that are not urgent.
@@ -59,7 +71,12 @@ func (b *Backlog) Add(key types.NamespacedName, urgent bool) {
 		b.gathered = append(b.gathered, key)
 		return
 	}
-	name := cache.NamespacedNameAsObjectName(key).String()
+	b.add(key, urgent)
+	b.fill()
+}
+
+func (b *Backlog) add(key types.NamespacedName, urgent bool) {
+	name := nameOf(key)
 	if b.fed[name] {
 		return
 	}
@@ -73,7 +90,18 @@ func (b *Backlog) Add(key types.NamespacedName, urgent bool) {
 	} else {
 		b.rest = append(b.rest, e)
 	}
-	b.fill()
+}
+
+func nameOf(key types.NamespacedName) string {
+	return cache.NamespacedNameAsObjectName(key).String()
+}
+
+func keyOf(name string) types.NamespacedName {
+	namespace, rest, namespaced := strings.Cut(name, "/")
+	if !namespaced {
+		return types.NamespacedName{Name: name}
+	}
+	return types.NamespacedName{Namespace: namespace, Name: rest}
 }
 
 // Gather puts off the keys that are not urgent until walk has returned, so that
@@ -104,11 +132,11 @@ const (
 	Change Origin = iota
 	// Fed is a key that the Backlog put in the queue.
 	Fed
-	// Flood is a key that is not to be reconciled now. It is fed later.
+	// Flood is a key that is not to be reconciled now. It is fed later, unless it is a sentinel.
 	Flood
 )
 
-// Take must be told of every key that a worker takes from the queue.
+// Take must be told of every key that a worker takes from the queue, and Done of each that is no Flood.
 //
 // Event handlers enqueue each object as its range is read, and those keys may
 // still fill the queue when they are admitted. So a waiting key that comes out of
@@ -117,11 +145,29 @@ func (b *Backlog) Take(name string) Origin {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	defer b.fill()
+	origin := b.take(name)
+	if origin != Flood {
+		b.running.Insert(name)
+	}
+	return origin
+}
+
+func (b *Backlog) take(name string) Origin {
+	if b.takeSentinel(name) {
+		return Flood
+	}
+	b.failed.Delete(name)
+	awaited := b.claim(name)
 	switch e := b.waiting[name]; {
+	case !awaited && len(b.flushes) > 0 && b.queue.Len() > b.queue.Workers():
+		// It makes way for the keys that a flush waits for.
+		delete(b.fed, name)
+		b.add(keyOf(name), false)
+		return Flood
 	case b.fed[name]:
 		delete(b.fed, name)
 		return Fed
-	case e != nil && !e.putBack && b.others() > b.queue.Workers():
+	case !awaited && e != nil && !e.putBack && b.others() > b.queue.Workers():
 		e.putBack, b.rest = true, append(b.rest, e)
 		return Flood
 	}

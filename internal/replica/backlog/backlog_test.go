@@ -28,8 +28,9 @@ type fixture struct {
 
 type fifo struct{ *fixture }
 
-func (q fifo) Add(key types.NamespacedName) { q.enqueue(key.Name) }
-func (fifo) Workers() int                   { return workers }
+func (q fifo) Add(key types.NamespacedName)     { q.enqueue(key.Name) }
+func (q fifo) AddFast(key types.NamespacedName) { q.enqueue(key.Name) }
+func (fifo) Workers() int                       { return workers }
 
 func (q fifo) Len() int {
 	q.mu.Lock()

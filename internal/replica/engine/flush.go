@@ -7,6 +7,8 @@ import (
 	"context"
 	"sync/atomic"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/knshard/knshard/internal/pure/hashrange"
 )
 
@@ -19,6 +21,24 @@ func (e *Engine) Flush(ctx context.Context, ranges hashrange.Set, done func()) {
 	fanOut(all, func(c Cache, done func()) { c.Flush(ctx, done) }, func() {
 		fanOut(subscriptions, func(s *Subscription, done func()) { s.listener.Flush(ctx, ranges, done) }, done)
 	})
+}
+
+// Skipped returns the keys that l is yet to be asked to enqueue, because they came up while they were not admitted.
+func (e *Engine) Skipped(l Listener) (keys []types.NamespacedName) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, s := range e.subscriptions {
+		if s.listener != l {
+			continue
+		}
+		for key := range s.skipped {
+			keys = append(keys, key)
+		}
+		for _, k := range s.enqueuing {
+			keys = append(keys, k.key)
+		}
+	}
+	return keys
 }
 
 // fanOut starts something for each item, and calls done when all have ended.

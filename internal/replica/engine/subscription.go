@@ -55,6 +55,8 @@ type Subscription struct {
 	// skipped has the wanted and the warm keys that came up while they were not admitted. skips counts those times.
 	skipped map[types.NamespacedName]skip
 	skips   int
+	// enqueuing are those that the listener is being asked for.
+	enqueuing []skippedKey
 	// delivering is set while deliver runs or is about to.
 	delivering bool
 }
@@ -135,12 +137,13 @@ func (s *Subscription) deliver() {
 			unlocked(func() { s.promote(gained) })
 		} else if keys := s.takeAdmitted(); len(keys) > 0 {
 			s.told = s.changes
+			s.enqueuing = keys
 			unlocked(func() {
-				slices.SortFunc(keys, func(a, b skippedKey) int { return a.number - b.number })
-				for _, k := range keys {
+				for _, k := range slices.SortedFunc(slices.Values(keys), func(a, b skippedKey) int { return a.number - b.number }) {
 					s.listener.Enqueue(k.key)
 				}
 			})
+			s.enqueuing = nil
 		} else {
 			s.told, s.delivering = s.changes, false
 			return
