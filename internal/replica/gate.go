@@ -43,7 +43,7 @@ func (r *Replica) NewGate(c Controller) (*Gate, error) {
 		return nil, err
 	}
 	g := &Gate{Keys: keys, Everywhere: c.Webhook || c.Observer, loans: r.Readers.NewTable()}
-	for _, i := range r.Informers.of(c.Primary) {
+	for _, i := range r.Informers.Of(c.Primary) {
 		g.primary = append(g.primary, i.Lender())
 	}
 	return g, nil

@@ -50,7 +50,8 @@ func (l *Informers) running() []*Informer {
 	return slices.DeleteFunc(slices.Clone(l.All()), func(i *Informer) bool { return !i.Status().Active })
 }
 
-func (l *Informers) of(obj runtime.Object) []*Informer {
+// Of returns those of obj's type.
+func (l *Informers) Of(obj runtime.Object) []*Informer {
 	return slices.DeleteFunc(slices.Clone(l.All()), func(i *Informer) bool { return reflect.TypeOf(i.Source.Object) != reflect.TypeOf(obj) })
 }
 

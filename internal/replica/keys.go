@@ -49,7 +49,7 @@ func newKeys(r *Replica, c Controller) (Keys, error) {
 		r.Placement.hashByName(c.Primary)
 		return byName, nil
 	}
-	k := &uidKeys{informers: r.Informers.of(c.Primary), tombstones: map[types.NamespacedName]tombstone{}}
+	k := &uidKeys{informers: r.Informers.Of(c.Primary), tombstones: map[types.NamespacedName]tombstone{}}
 	if len(k.informers) == 0 {
 		return nil, fmt.Errorf("its primary type %T has no sharded informer: check the type, and %s", c.Primary, r.Words.ShardType)
 	}

@@ -11,6 +11,7 @@ import (
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/reconciler"
 
+	"github.com/knshard/knshard/internal/cache/shardcache"
 	"github.com/knshard/knshard/internal/replica"
 )
 
@@ -29,7 +30,7 @@ func (f *fixed) runsEverywhere() bool {
 }
 
 func (f *fixed) Reconcile(ctx context.Context, key string) error {
-	p, ok := f.gate.Place(parseKey(key))
+	p, ok := f.gate.Place(shardcache.ParseKey(key))
 	e := f.replica.Engine
 	switch owned := ok && e.Owns(p.Hash); {
 	case !owned && !f.runsEverywhere():

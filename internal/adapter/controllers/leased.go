@@ -10,6 +10,7 @@ import (
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/reconciler"
 
+	"github.com/knshard/knshard/internal/cache/shardcache"
 	"github.com/knshard/knshard/internal/pure/hashrange"
 	"github.com/knshard/knshard/internal/replica"
 	"github.com/knshard/knshard/internal/replica/backlog"
@@ -36,10 +37,12 @@ func (*leased) Demote(reconciler.Bucket) {}
 
 func (l *leased) Reconcile(ctx context.Context, key string) (err error) {
 	origin := l.backlog.Take(key)
-	p, ok := l.gate.Place(parseKey(key))
-	switch {
-	case origin == backlog.Flood:
+	if origin == backlog.Flood {
 		return controller.NewSkipKey(key)
+	}
+	defer func() { l.backlog.Done(key, l.outcome(key, err)) }()
+	p, ok := l.gate.Place(shardcache.ParseKey(key))
+	switch {
 	case l.gate.Everywhere:
 		return l.observe(ctx, key, p, ok, origin)
 	case !ok:

@@ -31,6 +31,7 @@ import (
 	"knative.dev/pkg/webhook"
 
 	"github.com/knshard/knshard/internal/adapter"
+	"github.com/knshard/knshard/internal/cache/shardcache"
 	"github.com/knshard/knshard/internal/protocol"
 	"github.com/knshard/knshard/internal/pure/hashrange"
 	"github.com/knshard/knshard/internal/replica"
@@ -53,7 +54,7 @@ func (r *recorder) note(format string, args ...any) {
 }
 
 func (r *recorder) Reconcile(_ context.Context, key string) error {
-	r.note("reconcile %s, leading: %v", key, r.IsLeaderFor(parseKey(key)))
+	r.note("reconcile %s, leading: %v", key, r.IsLeaderFor(shardcache.ParseKey(key)))
 	return nil
 }
 

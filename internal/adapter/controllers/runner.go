@@ -6,7 +6,6 @@ package controllers
 import (
 	"context"
 	"errors"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -24,6 +23,7 @@ type runner struct {
 	construction *construction
 	replica      *replica.Replica
 	gate         *replica.Gate
+	objects      objects
 }
 
 // run reconciles a key that may be. lead is the Gate's.
@@ -46,11 +46,4 @@ func (r *runner) run(ctx context.Context, key string, p replica.Key, lead func(t
 func (r *runner) promote(b reconciler.Bucket, enqueue func(reconciler.Bucket, types.NamespacedName)) (err error) {
 	failure := r.replica.Readers.Promote(func() { err = r.inner.Promote(b, enqueue) })
 	return errors.Join(err, failure)
-}
-
-func parseKey(key string) types.NamespacedName {
-	if namespace, name, ok := strings.Cut(key, "/"); ok {
-		return types.NamespacedName{Namespace: namespace, Name: name}
-	}
-	return types.NamespacedName{Name: key}
 }

@@ -117,7 +117,7 @@ type lookup func() (map[string]string, error)
 
 func (w *world) randomLookup() lookup {
 	key, roll := w.pick(), w.rng.IntN(10)
-	name := parseKey(key)
+	name := ParseKey(key)
 	if roll < 7 || w.cfg.ShareLists {
 		return func() (map[string]string, error) {
 			obj, err := w.lister.ConfigMaps(name.Namespace).Get(name.Name)
@@ -136,7 +136,7 @@ func (w *world) randomLookup() lookup {
 	return func() (map[string]string, error) {
 		saw := map[string]string{}
 		for _, key := range allKeys() {
-			if name.Namespace == "" || parseKey(key).Namespace == name.Namespace {
+			if name.Namespace == "" || ParseKey(key).Namespace == name.Namespace {
 				saw[key] = ""
 			}
 		}
@@ -201,7 +201,7 @@ func (w *world) check(i int, at row, answers map[string]string) {
 func (w *world) step() {
 	switch roll := w.rng.IntN(100); {
 	case roll < 10:
-		owner := parseKey(w.pick())
+		owner := ParseKey(w.pick())
 		w.server.put(w.pick(), metav1.OwnerReference{Name: owner.Namespace})
 	case roll < 14:
 		w.server.remove(w.pick())

@@ -54,7 +54,7 @@ func (r *replica) reconcile(do func()) error {
 }
 
 func (r *replica) get(key string) error {
-	name := parseKey(key)
+	name := ParseKey(key)
 	_, err := r.lister.ConfigMaps(name.Namespace).Get(name.Name)
 	return err
 }
@@ -343,7 +343,7 @@ func TestOwnKeyIsNeverAnotherReplicasObject(t *testing.T) {
 		first := hashrange.Hash(string(uidOf(2)))
 		r.assign(only(string(uidOf(2))), nil)
 		_ = r.get("a/x")
-		subject := readers.Subject{Key: parseKey("a/x"), Place: hashrange.At(first), Primary: []readers.Lender{r.Lender()}}
+		subject := readers.Subject{Key: ParseKey("a/x"), Place: hashrange.At(first), Primary: []readers.Lender{r.Lender()}}
 		_ = r.table.Reconcile(t.Context(), subject, func(context.Context) bool {
 			r.server.remove("a/x")
 			r.server.put("a/x")

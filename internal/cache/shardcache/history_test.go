@@ -89,7 +89,7 @@ func (h *history) change(key string, remove bool, owners []metav1.OwnerReference
 	obj, exists := state[key]
 	event := watch.Event{Type: watch.Modified, Object: &obj}
 	if !exists {
-		name := parseKey(key)
+		name := ParseKey(key)
 		obj = object(name.Namespace, name.Name, version)
 		obj.UID = uidOf(version)
 		event.Type = watch.Added

@@ -111,7 +111,7 @@ func (x *indexer) keys(scope readers.Scope, read func() ([]string, error)) (keys
 			keys = append(keys, key)
 		}
 	case dropBorrowed:
-		keys = slices.DeleteFunc(keys, func(key string) bool { return x.lookups.ledger.isBorrowed(parseKey(key)) })
+		keys = slices.DeleteFunc(keys, func(key string) bool { return x.lookups.ledger.isBorrowed(ParseKey(key)) })
 	}
 	return keys, err
 }
@@ -126,7 +126,8 @@ func (s walkingStore) List() []any        { return s.Indexer.List() }
 func (s walkingStore) ListKeys() []string { return s.Indexer.ListKeys() }
 
 // parseKey splits at the first slash, and checks nothing.
-func parseKey(key string) types.NamespacedName {
+// ParseKey reads a key of a store or a work queue. Unlike client-go's function, it refuses none.
+func ParseKey(key string) types.NamespacedName {
 	if namespace, name, ok := strings.Cut(key, "/"); ok {
 		return types.NamespacedName{Namespace: namespace, Name: name}
 	}

@@ -120,7 +120,7 @@ func TestListOfTheShareWaitsForAKeyThatCameWithoutIt(t *testing.T) {
 		r := newReplica(t, server, cfg)
 		r.start()
 		list := func(name string) (found int, err error) {
-			subject := readers.Subject{Key: parseKey("n/" + name), Place: byOwner.Place(new(object("n", name, 0)))}
+			subject := readers.Subject{Key: ParseKey("n/" + name), Place: byOwner.Place(new(object("n", name, 0)))}
 			err = r.table.Reconcile(t.Context(), subject, func(context.Context) bool {
 				all, _ := r.lister.List(labels.Everything())
 				found = len(all)
@@ -202,7 +202,7 @@ func TestObjectThatTheTransformFailsForIsShown(t *testing.T) {
 	holding(t, byNamespace, func(t *testing.T, f *fixture) {
 		want := func(key string) {
 			t.Helper()
-			name, got := parseKey(key), f.Status().Undecodable
+			name, got := ParseKey(key), f.Status().Undecodable
 			_, err := f.lister.ConfigMaps(name.Namespace).Get(name.Name)
 			if !got.has(key) || !got.Hashes.Empty() || err == nil || apierrors.IsNotFound(err) || len(f.logs.TakeAll()) != 1 {
 				t.Errorf("%s is not shown once: %+v, and Get gives %v", key, got, err)

@@ -34,7 +34,7 @@ type lookups struct {
 
 // get answers a Get that is not at hand.
 func (l *lookups) get(r *readers.Reader, key string) (any, bool, error) {
-	name := parseKey(key)
+	name := ParseKey(key)
 	if l.cfg.Key != hashrange.Namespace {
 		return l.getByName(r, key, name)
 	}

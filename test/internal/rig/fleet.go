@@ -59,26 +59,26 @@ func (f *Fleet) Join() {
 	t := f.c.T
 	t.Helper()
 	cfg := rest.CopyConfig(f.c.Config)
-	cfg.QPS, cfg.Burst = 50, 100
+	cfg.QPS = -1
 	cfg.Wrap(f.Traffic.Wrap)
-	leases := func() coordinationclient.LeaseInterface {
-		return coordinationclient.NewForConfigOrDie(cfg).Leases(SystemNamespace)
-	}
+	leases := coordinationclient.NewForConfigOrDie(cfg).Leases(SystemNamespace)
 	e, err := engine.New(engine.Config{Key: hashrange.Namespace, Clock: clock.RealClock{}, Log: func() *slog.Logger { return slog.New(slog.DiscardHandler) }})
 	Check(t, err)
 	e.AddCache(&imaginary{points: f.points, changed: e.Refresh})
 	ctx, cancel := context.WithCancel(t.Context())
 	c, err := e.Join(coordinator.Config{
-		Component: "fleet", Namespace: SystemNamespace, Timing: f.timing, Pod: "fleet-" + rand.String(16),
-		Controllers: []string{"queue"}, Guards: []string{"fleet.queue.00-of-01"},
-		Renewals: coordinator.NewClient(ctx, leases(), f.timing.RenewDeadline),
-		Chores:   coordinator.NewClient(ctx, leases(), f.timing.RenewDeadline),
+		Config: protocol.Config{
+			Component: "fleet", Namespace: SystemNamespace, Timing: f.timing, Pod: "fleet-" + rand.String(16),
+			Controllers: []string{"queue"}, Guards: []string{"fleet.queue.00-of-01"},
+			Log: slog.New(slog.DiscardHandler), NewSuffix: func() string { return rand.String(8) },
+		},
+		Client:   coordinator.NewClient(ctx, leases, f.timing.RenewDeadline),
 		Census:   func(done func(balance.Points)) { go done(f.points) },
-		Recorder: silent{}, Log: slog.New(slog.DiscardHandler), NewSuffix: func() string { return rand.String(8) },
+		Recorder: silent{},
 	})
 	Check(t, err)
 	context.AfterFunc(ctx, c.Stop)
-	go c.Watch(ctx, leases())
+	go c.Watch(ctx, leases)
 	go func() {
 		<-c.Done()
 		cancel()
@@ -126,12 +126,13 @@ func checkLevel(loads []int, total int) error {
 
 // imaginary is a cache that syncs at once.
 type imaginary struct {
-	points  balance.Points
-	changed func()
-	held    atomic.Pointer[hashrange.Set]
+	points     balance.Points
+	changed    func()
+	held, warm atomic.Pointer[hashrange.Set]
 }
 
-func (c *imaginary) Hold(ranges, _ hashrange.Set) {
+func (c *imaginary) Hold(ranges, warm hashrange.Set) {
+	c.warm.Store(&warm)
 	c.held.Store(&ranges)
 	go c.changed()
 }
@@ -139,7 +140,7 @@ func (c *imaginary) Hold(ranges, _ hashrange.Set) {
 func (*imaginary) Retry() {}
 
 func (c *imaginary) Status() shardcache.Status {
-	return shardcache.Status{Active: true, Synced: *c.held.Load()}
+	return shardcache.Status{Active: true, Synced: *c.held.Load(), Warm: *c.warm.Load()}
 }
 
 func (c *imaginary) Counts() (counts []shardcache.Count) {
