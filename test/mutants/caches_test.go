@@ -12,7 +12,7 @@ const (
 
 var (
 	noEarlyWatch = []edit{{intake, "f.keeper.begin(r, d.since)", ""}}
-	silentStall  = []edit{{stall, "if !h.lasted(h.pendingFrom) ||", "if h.progress.Err == nil || !h.lasted(h.pendingFrom) ||"}}
+	silentStall  = []edit{{reasons, "if !m.passed(m.holding.pendingFrom+", "if m.holding.progress.Err == nil || !m.passed(m.holding.pendingFrom+"}}
 )
 
 // cacheMutants are about long reads, informers that come and go, and the memory limit.
@@ -45,8 +45,8 @@ var cacheMutants = map[string]mutant{
 		agreement, "TestAgreesWithStock/InOrderInformers$/events", "timed out",
 	},
 	"silent stall is kept":    {silentStall, simulation, "TestBehaviour/SyncThatHangs", "still not"},
-	"long read is given away": {[]edit{{warmUp, "o.stalled && b.report.Revision > 0 || ", ""}}, simulation, "TestBehaviour/ReadOfMany", "still not"},
-	"no margin for keeping":   {[]edit{{room, "max(limit.ToKeep-borrowed, 1)", "max(limit.ToRead-borrowed, 1)"}}, simulation, "TestMemoryLimit/NearlyFull", "a pause"},
+	"long read is given away": {[]edit{{give, "		toRead = mv.ranges\n", "toRead = nil\n"}}, simulation, "TestBehaviour/ReadOfMany", "still not"},
+	"no margin for keeping":   {[]edit{{parking, "max(limit.ToKeep-borrowed, 1)", "max(limit.ToRead-borrowed, 1)"}}, simulation, "TestMemoryLimit/NearlyFull", "a pause"},
 	"stopped informer counts": {[]edit{{"internal/replica/informer.go", "r.Engine.RemoveCache(stopped.Informer)", ""}}, endToEnd, "TestInformersAtAnyTime", "timed out"},
 	"ready with no room": {
 		[]edit{{"internal/replica/member.go", "return false, nil", "return true, nil"}}, endToEnd, "TestPodWithNoRoom", "it is ready, or has joined",

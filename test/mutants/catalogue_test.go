@@ -4,31 +4,41 @@
 package mutants
 
 const (
-	identity   = "internal/protocol/coordinator/identity.go"
-	membership = "internal/protocol/coordinator/membership.go"
-	takeover   = "internal/protocol/coordinator/takeover.go"
-	handover   = "internal/protocol/coordinator/handover.go"
-	warmUp     = "internal/protocol/coordinator/warmup.go"
-	room       = "internal/protocol/coordinator/room.go"
-	stall      = "internal/protocol/coordinator/stall.go"
-	restart    = "internal/protocol/coordinator/restart.go"
-	ordinals   = "internal/protocol/coordinator/ordinals.go"
-	status     = "internal/protocol/coordinator/status.go"
-	gaps       = "internal/pure/gaps/gaps.go"
-	progress   = "internal/cache/shardcache/progress.go"
-	proof      = "internal/cache/shardcache/proof.go"
-	core       = "internal/replica/engine/engine.go"
-	feed       = "internal/cache/shardcache/feed.go"
-	follow     = "internal/cache/shardcache/follow.go"
-	position   = "internal/cache/shardcache/position.go"
-	source     = "internal/cache/shardcache/source.go"
-	scope      = "internal/cache/shardcache/scope.go"
-	blame      = "internal/cache/shardcache/blame.go"
-	sink       = "internal/cache/shardcache/sink.go"
-	keeper     = "internal/cache/shardcache/keeper.go"
-	byName     = "internal/cache/shardcache/byname.go"
-	lookups    = "internal/cache/shardcache/lookups.go"
-	borrower   = "internal/cache/shardcache/borrower.go"
+	identity = "internal/protocol/identity.go"
+	lists    = "internal/protocol/lists.go"
+	tidy     = "internal/protocol/tidy.go"
+	orphans  = "internal/protocol/orphans.go"
+	take     = "internal/protocol/take.go"
+	give     = "internal/protocol/give.go"
+	reasons  = "internal/protocol/reasons.go"
+	leave    = "internal/protocol/leave.go"
+	assign   = "internal/protocol/assign.go"
+	proposal = "internal/protocol/proposal.go"
+	fitness  = "internal/protocol/fitness.go"
+	parking  = "internal/protocol/parking.go"
+	restart  = "internal/protocol/restart.go"
+	guard    = "internal/protocol/guard.go"
+	guards   = "internal/protocol/guards.go"
+	ordinals = "internal/protocol/ordinals.go"
+	level    = "internal/protocol/level.go"
+	loads    = "internal/protocol/loads.go"
+	report   = "internal/protocol/report.go"
+	status   = "internal/protocol/status.go"
+	gaps     = "internal/pure/gaps/gaps.go"
+	progress = "internal/cache/shardcache/progress.go"
+	proof    = "internal/cache/shardcache/proof.go"
+	core     = "internal/replica/engine/engine.go"
+	feed     = "internal/cache/shardcache/feed.go"
+	follow   = "internal/cache/shardcache/follow.go"
+	position = "internal/cache/shardcache/position.go"
+	source   = "internal/cache/shardcache/source.go"
+	scope    = "internal/cache/shardcache/scope.go"
+	blame    = "internal/cache/shardcache/blame.go"
+	sink     = "internal/cache/shardcache/sink.go"
+	keeper   = "internal/cache/shardcache/keeper.go"
+	byName   = "internal/cache/shardcache/byname.go"
+	lookups  = "internal/cache/shardcache/lookups.go"
+	borrower = "internal/cache/shardcache/borrower.go"
 
 	// These are packages with tests.
 	simulation = "internal/replica/engine"
@@ -38,59 +48,43 @@ const (
 
 // shortcuts are named after the scenarios in the simulation that catch them.
 var shortcuts = map[string][]edit{
-	"TakingWithoutFencing": {{takeover, "case b.held() && m.peers.expired(b):", "case b.held() && m.peers.expired(b):\nb.Lease = withoutHolder(b.Lease)\ncase false:"}},
+	"TakingWithoutFencing": {{tidy, "case b.held() && m.expired(b):", "case b.held() && m.expired(b):\nb.Lease = withoutHolder(b.Lease)\nm.again = true\ncase false:"}},
 	"AdmittingAfterAWriteOfUnknownOutcome": {
-		{handover, "rows, o := h.rows(), h.offer", "if h.offer != nil && h.offer.writtenOver != \"\" && h.failure != \"\" {\nh.offer = nil\n}\nrows, o := h.rows(), h.offer"},
+		{give, "	m.chooseMove()\n", "if m.move != nil && m.move.phase == written && m.server.failing {\nm.move = nil\n}\nm.chooseMove()\n"},
 	},
 	"DecidingFromTheWatch": {
-		{membership, "m.program = newProgram(l, m.peers)", "m.program, l.Renewals = newProgram(l, m.peers), watched{l.Renewals, m}"},
-		{membership, "if deleted {", "if deleted {\ndelete(m.peers.observations, l.UID)"},
-		{membership, "// own returns", `type watched struct {
-			Client
-			m *membership
-		}
-
-		func (w watched) List(selector string, done func([]coordinationv1.Lease, error)) {
-			w.Client.List(selector, func(leases []coordinationv1.Lease, err error) {
-				if w.m.ready {
-					leases = []coordinationv1.Lease{*w.m.identity.lease}
-					for uid, o := range w.m.peers.observations {
-						if uid != w.m.identity.uid() {
-							leases = append(leases, *o.lease)
-						}
-					}
+		{"internal/protocol/peers.go", "	if !deleted {", "if deleted {\ndelete(m.peers.seen, l.UID)\n}\nif !deleted {"},
+		{lists, "	v := newView(", `if m.ready && m.identity.lease != nil {
+			r.Leases = append(r.Leases[:0], *m.identity.lease)
+			for uid, o := range m.peers.seen {
+				if uid != m.identity.uid() {
+					r.Leases = append(r.Leases, *o.lease)
 				}
-				done(leases, err)
-			})
+			}
 		}
-		// own returns`},
+		v := newView(`},
 	},
-	"TakingAnAbsentBucketAtOnce":          {{takeover, "if !m.contact.passed(t.absent", "if uid == table.Unknown && !m.contact.passed(t.absent"}},
-	"NotWaitingAfterTheTableWasRecreated": {{takeover, "if !m.contact.passed(t.absent", "if uid != table.Unknown && !m.contact.passed(t.absent"}},
-	"KeepingAnAbsenceTimerAcrossTables": {
-		{takeover, "key := absence{v.tableUID(), uid}", "key := absence{bucket: uid}"},
-		{takeover, "[absence{v.tableUID(), uid}]", "[absence{bucket: uid}]"},
-	},
-	"ExtendingValidityWithoutReadingTheTable": {{identity, "= l, report, began", "= l, report, began\nid.until = began.Add(id.Timing.validity())"}},
+	"TakingAnAbsentBucketAtOnce":              {{orphans, "if m.passed(since + ", "if uid != table.Unknown || m.passed(since + "}},
+	"NotWaitingAfterTheTableWasRecreated":     {{orphans, "if m.passed(since + ", "if uid == table.Unknown || m.passed(since + "}},
+	"KeepingAnAbsenceTimerAcrossTables":       {{orphans, "key := absence{v.tableUID(), uid}", "key := absence{bucket: uid}"}},
+	"ExtendingValidityWithoutReadingTheTable": {{identity, "id.renewed = r.Request.began", "id.renewed = r.Request.began\nid.until = id.renewed.Add(m.cfg.Timing.validity())"}},
 	"RejoiningUnderTheSameIdentity": {
-		{identity, "table.Holder(b.Lease) != id.Pod || ", ""},
-		{identity, "l.ManagedFields = []metav1.ManagedFieldsEntry{{}}", "l.Spec.HolderIdentity = &id.Pod"},
+		{identity, "table.Holder(v.buckets[i].Lease) != m.cfg.Pod || ", ""},
+		{identity, "l.ManagedFields = []metav1.ManagedFieldsEntry{{}}", "l.Spec.HolderIdentity = &m.cfg.Pod"},
 	},
-	"AdmittingAWarmRange": {
-		{handover, "if a.Admit = a.Cache; o != nil", "a.Cache, a.Warm = a.Cache.Union(a.Warm), nil\nif a.Admit = a.Cache; o != nil"},
-	},
+	"AdmittingAWarmRange": {{assign, "	a.Warm = own.Union(offered)", "a.Cache = a.Cache.Union(offered)\na.Admit = a.Admit.Union(offered)\na.Warm = own.Union(offered)"}},
 	"GivingBeforeTheWarmUpEnds": {
-		{"internal/protocol/coordinator/drain.go", "return !o.warming", "return true"},
-		{handover, "case o != nil && o.writtenOver", "case o != nil && !o.warming && o.writtenOver"},
+		{give, "mv != nil && mv.phase >= draining", "false"},
+		{assign, "a.Cache = own.Minus(mv.ranges)", ""},
 	},
 	"TakingAPodNameForThePod":      podByName,
-	"CountingValidityFromTheReply": {{identity, "id.until = sent.Add", "id.until = id.Clock.Now().Add"}},
+	"CountingValidityFromTheReply": {{identity, "id.until = sent.Add", "id.until = m.now.Add"}},
 }
 
 var (
-	noDrain          = []edit{{"internal/protocol/coordinator/drain.go", "len(busy) > 0 {", "len(busy) < 0 {"}, {handover, "a.Cache = a.Cache.Minus(o.ranges)", ""}}
+	noDrain          = []edit{{give, "case len(busy) == 0:", "case true:"}, {assign, "a.Cache = own.Minus(mv.ranges)", ""}}
 	admitBeforeSync  = []edit{{core, "a.Admit.Intersect(health.Synced)", "a.Admit"}}
-	noWaitAfterStock = []edit{{"internal/protocol/coordinator/guard.go", "if g.existed && !drainedAndReleased(g.lease) {", "if false {"}}
+	noWaitAfterStock = []edit{{guard, "if g.existed && !drainedAndReleased(g.lease) {", "if false {"}}
 	evictionsHeard   = []edit{{"internal/cache/shardcache/marker.go", "case m.tombstone != nil:", "case m.tombstone == nil && m.Name != barrierName:\nh.Handler.OnDelete(m)\ncase m.tombstone != nil:"}}
 	noDropMarks      = []edit{{"internal/cache/shardcache/intake.go", "case !w.position.seen(cfg.Key.Hash(obj), version):", "default:"}, {keeper, "cached && older(version, e.version)", "cached && older(version, version) && e.bytes > 0"}}
 	noExpiry         = []edit{{core, "> 0 && !c.Now().Before(a.until)", "< 0"}, {core, "lapsed := !now.Before(a.Until)\n", "lapsed := a.Until.IsZero()\n"}, {core, "if !next.IsZero() {", "if next.After(now) {"}}
@@ -101,28 +95,29 @@ var (
 	}
 	elsewhereAbsent = []edit{{borrower, "!v.directory.isAway(name) && ", ""}}
 	releaseDeletes  = []edit{{byName, "k.ledger.remove(key)\n\t\tk.withdraw(ctx, key)", "k.inferDeletion(ctx, key)"}}
-	podByName       = []edit{{restart, " || b.report.PodUID != r.PodUID", ""}}
+	podByName       = []edit{{restart, " || b.report.PodUID != cfg.PodUID", ""}}
 	noProof         = []edit{{progress, ".Minus(p.doubted), Warm", ", Warm"}}
-	noParking       = []edit{{room, "size > 0 && used+size > readable", "size < 0"}}
+	noParking       = []edit{{parking, "size == 0 || size <= most", "size >= 0"}}
 	lateDeath       = []edit{{gaps, "return min(period+max(period, leastDelay), duration)", "return duration"}}
 	stockUnowned    = []edit{{gaps, "s.Stock(); active {", "s.Stock(); active && false {"}}
 	undecodableOpen = []edit{{core, ".Minus(health.HeldBack)", ""}}
 )
 
-var noWaitForOrdinals = []edit{{ordinals, "cleared: !elected", "cleared: true || elected"}}
+var (
+	noWaitForOrdinals = []edit{{guards, "_, _, gs.ordinals = splitOrdinal(cfg.Ordinals.Pod)", ""}}
+	noFlush           = []edit{{give, "case len(mv.proposal) == 0 || atWork.Empty() ||", "case true ||"}}
+	noEarlyRead       = []edit{{orphans, "case m.late(b):", "case false:"}}
+)
 
 var unitMutants = map[string]mutant{
-	"a death shows late":            {lateDeath, simulation, "TestStatus/Death", "unsaid"},
-	"stock's keys count as unowned": {stockUnowned, simulation, "TestStatus/Stock", "a false alarm"},
-	"one slow renewal is an alarm":  {[]edit{{gaps, "period+max(period, leastDelay)", "period"}}, simulation, "TestStatus/SlowServer", "a false alarm"},
-	"an outage is unsaid":           {[]edit{{status, "m.own(v) && cutOff:", "m.own(v) && cutOff && false:"}}, simulation, "TestStatus/Outage", "unsaid"},
-	"an old death is unsaid":        {[]edit{{status, "case !seen.advanced &&", "case false &&"}}, simulation, "TestStatus/Newcomer", "still not"},
-	"lapsed guards are unsaid":      {[]edit{{status, "add(gaps.Guards, rows)", ""}}, simulation, "TestStatus/Guards", "still not"},
-	"no wait for ordinals":          {noWaitForOrdinals, simulation, "TestOrdinalElection/RollsInInAnyOrder", "two owners"},
-	"guards taken during the wait for ordinals": {
-		[]edit{{"internal/protocol/coordinator/guards.go", "drainedAndReleased(g.lease) })) {", "drainedAndReleased(g.lease) })) && false {"}},
-		simulation, "TestOrdinalElection/RollsInInAnyOrder", "two owners",
-	},
+	"a death shows late":                        {lateDeath, simulation, "TestStatus/Death", "unsaid"},
+	"stock's keys count as unowned":             {stockUnowned, simulation, "TestStatus/Stock", "a false alarm"},
+	"one slow renewal is an alarm":              {[]edit{{gaps, "period+max(period, leastDelay)", "period"}}, simulation, "TestStatus/SlowServer", "a false alarm"},
+	"an outage is unsaid":                       {[]edit{{status, "m.identity.uid() && cutOff:", "m.identity.uid() && cutOff && false:"}}, simulation, "TestStatus/Outage", "unsaid"},
+	"an old death is unsaid":                    {[]edit{{status, "case !seen.advanced &&", "case false &&"}}, simulation, "TestStatus/Newcomer", "still not"},
+	"lapsed guards are unsaid":                  {[]edit{{report, "add(gaps.Guards, rows, \"\")", ""}}, simulation, "TestStatus/Guards", "still not"},
+	"no wait for ordinals":                      {noWaitForOrdinals, simulation, "TestOrdinalElection/RollsInInAnyOrder", "two owners"},
+	"guards taken during the wait for ordinals": {[]edit{{guards, "if m.awaitOrdinals() {", "if m.awaitOrdinals() && false {"}, {guards, "	if m.stockAtWork() {", "if slices.ContainsFunc(gs.all, m.stockHolds) {"}}, simulation, "TestOrdinalElection/RollsInInAnyOrder", "two owners"},
 	"lower ordinals taken on trust": {
 		[]edit{{ordinals, "count := min(highest, maxOrdinals)", "count := 0"}}, simulation, "TestOrdinalElection/BucketsAreLowered", "two owners",
 	},
@@ -154,58 +149,42 @@ var unitMutants = map[string]mutant{
 	"evicted before Demote has the keys": {
 		[]edit{{core, "e.assignment = a\n", "e.assignment = a\nfor _, c := range e.caches {\nc.Hold(a.Cache, a.Warm)\n}\n"}}, simulation, "TestRandomFaults$", "wrong demotion",
 	},
-	"stale cache admitted":        {staleAdmitted, simulation, "TestRandomFaults$", "stale cache"},
-	"undecodable object admitted": {undecodableOpen, simulation, "TestUnhealthyCache", "the listener heard"},
-	"timers run in an outage": {
-		[]edit{{"internal/protocol/coordinator/contact.go", "return c.Timing.period() * 3 / 2", "return time.Hour"}}, simulation, "TestBehaviour/Outage", "seed",
-	},
-	"timers restart after an error": {
-		[]edit{{membership, "m.contact.noteRenewal()", "m.contact.noteRenewal()\nfor _, o := range m.peers.observations {\nif m.failure != \"\" {\no.changed = m.contact.now()\n}\n}"}},
-		simulation, "TestRandomFaultsThatNeverEnd", "no owner",
-	},
-	"no roll call": {
-		[]edit{{"internal/protocol/coordinator/rollcall.go", "return b.report.RollCall == 0 }", "return true }"}}, simulation, "TestEndlessFault/LeaverGives", "still not",
-	},
-	"reply taken for an older renewal's": {
-		[]edit{{identity, "id.lease.DeepCopy(), report, began)", "id.lease.DeepCopy(), report, id.Clock.Now())"}}, simulation, "TestBehaviour/RollCall", "still not",
-	},
-	"no least recovery": {
-		[]edit{{stall, "max(patience, leastRecovery)", "max(patience, 0)"}}, simulation, "TestEndlessFault/ShortLease", "rows moved before",
-	},
-	"no probation": {[]edit{{"internal/protocol/coordinator/peers.go", "if count == 0 {", "if true {"}}, simulation, "TestEndlessFault/CrashLoop", "a pause"},
-	"restored table followed at once": {
-		[]edit{{handover, "rows.Minus(h.withheld)", "rows"}}, simulation, "TestEndlessFault/RestoredTable", "two owners",
-	},
+	"stale cache admitted":             {staleAdmitted, simulation, "TestRandomFaults$", "stale cache"},
+	"undecodable object admitted":      {undecodableOpen, simulation, "TestUnhealthyCache", "the listener heard"},
+	"timers run in an outage":          {[]edit{{"internal/protocol/contact.go", "c.reach = m.cfg.Timing.period() * 3 / 2", "c.reach = time.Hour"}}, simulation, "TestBehaviour/Outage", "seed"},
+	"timers restart after an error":    {[]edit{{identity, "	m.noteContact()\n", "m.noteContact()\nfor _, o := range m.peers.seen {\nif m.server.reason != \"\" || !m.server.logged.IsZero() {\no.changed = m.contact.elapsed\n}\n}\n"}}, simulation, "TestRandomFaultsThatNeverEnd$", "no owner"},
+	"unclaimed offer stands":           {[]edit{{proposal, ".deaf = true", ".deaf = false"}}, simulation, "TestEndlessFault/LeaverGives", "still not"},
+	"orphan claimed too early":         {[]edit{{take, "claims.Union(m.orphans.due)", "claims.Union(m.orphans.all)"}}, simulation, "TestMoves/TakerThatDies", "still not"},
+	"no flush":                         {noFlush, simulation, "TestNoDeletionIsLostInA", "a lost deletion"},
+	"no flush for a new taker":         {[]edit{{give, "if mv.phase != proposed && ", "if false && "}}, simulation, "TestNoDeletionIsLostInA", "a lost deletion"},
+	"leaver drops what it has claimed": {[]edit{{take, "accepted = fromOwners.Intersect(t.accepted).Minus(m.orphans.all)", "accepted = nil"}}, simulation, "TestNoDeletionIsLostInA", "a lost deletion"},
+	"late owner's rows are not read":   {noEarlyRead, simulation, "TestNoDeletionIsLostOnce", "a lost deletion"},
+	"read for every false alarm":       {[]edit{{fitness, ", o.excused)", ", 0)"}}, simulation, "TestMoves/OwnerThatIsOften", "wasted reads"},
+	"read after an outage":             {[]edit{{fitness, "max(o.changed, m.contact.resumed)", "o.changed"}}, simulation, "TestMoves/OutageCauses", "wasted reads"},
+	"no wait for a rollout's pods":     {[]edit{{orphans, "case m.waitingForStock():", "case false:"}}, simulation, "TestMoves/FirstRollout", "has read"},
+	"deleted guard stops work":         {[]edit{{guards, "== nil && joined &&", "== nil && false &&"}}, simulation, "TestBehaviour/DeletedGuard", "a pause"},
+	"quota stays full":                 {[]edit{{tidy, "		m.vacate()\n", ""}}, simulation, "TestBehaviour/EndedBuckets", "still not"},
+	"no least recovery":                {[]edit{{reasons, "LeaseDuration, leastRecovery)", "LeaseDuration, 0)"}}, simulation, "TestEndlessFault/ShortLease", "rows moved before"},
+	"no probation":                     {[]edit{{fitness, "if count == 0 {", "if true {"}}, simulation, "TestEndlessFault/CrashLoop", "a pause"},
+	"restored table followed at once":  {[]edit{{assign, "m.rows().Minus(h.withheld)", "m.rows()"}}, simulation, "TestEndlessFault/RestoredTable", "two owners"},
 	"warm taken for synced": {
 		[]edit{{"internal/replica/engine/caches.go", "h.Synced.Intersect(s.Synced)", "h.Synced.Intersect(s.Synced.Union(s.Warm))"}}, simulation, "TestRandomFaults$", "stale cache",
 	},
-	"no drain after a warm-up": {
-		[]edit{{warmUp, "o.began = o.closed", "o.drained, o.writtenOver = o.closed, \"\""}, {handover, "a.Cache = a.Cache.Minus(o.ranges)", ""}}, simulation, "TestRandomFaults$", "two owners",
-	},
-	"no warm-up": {[]edit{{handover, "o.warming = wait > 0 &&", "o.warming = false &&"}}, simulation, "TestMoves/KeysWorkOn", "keys paused"},
-	"warm-up outlasts the grace period": {
-		[]edit{{warmUp, "return h.Timing.DrainLimit - max(", "return time.Hour - max("}}, simulation, "TestMoves/LeaverWaits", "still not",
-	},
-	"work forgotten in a move": {
-		[]edit{{"internal/protocol/coordinator/coordinator.go", ", h.bequest())", ")"}}, simulation, "TestMoves/WorkIsLevelled", "busy namespaces",
-	},
-	"load counted for rows that have moved": {
-		[]edit{{"internal/protocol/coordinator/loads.go", "Load: v.load(b)", "Load: table.Total(r.Load)"}}, simulation, "TestMoves/WorkThatHasMoved", "busy namespaces moved",
-	},
-	"objects counted for rows that have moved": {
-		[]edit{{"internal/protocol/coordinator/loads.go", "Load: v.load(b)", "Load: table.Total(r.Load)"}, {handover, "table.Load{Work: p.Work}", "p.Load"}},
-		simulation, "TestMoves/SecondReplica", "it took",
-	},
-	"a burst moves rows":            {[]edit{{"internal/protocol/coordinator/level.go", ".Add(lv.patience()))", ")"}}, simulation, "TestMoves/Burst", "a pause"},
-	"old work holds up a scale-out": {[]edit{{"internal/protocol/coordinator/level.go", "case lv.stuckUntil.IsZero():", "case false:"}}, simulation, "TestScaleOutAmidRisingWork", "still not"},
-	"standing aside ends levelling": {[]edit{{"internal/protocol/coordinator/level.go", " && aside && ", " && aside && false && "}}, simulation, "TestScaleOutAmidRisingWork", "still not"},
-	"crash loop keeps its rows":     {[]edit{{restart, "b.report.Restarted && ", "false && "}}, simulation, "TestMoves/CrashLoop", "still not"},
-	"read goes on past the limit":   {noParking, simulation, "TestMemoryLimit/FirstPod", "over the limit"},
-	"growth goes on past the limit": {[]edit{{room, "if used > most {", "if false {"}}, simulation, "TestMemoryLimit/RowsThatGrow", "replicas needed"},
-	"no proof":                      {noProof, informer, "TestWarmRangeIsSynced", "Synced()"},
-	"proof by any event":            {[]edit{{proof, " && reached(at.resume, p.version)", ""}}, informer, "TestWarmRangeIsSynced", "FAIL"},
-	"proof by a rewound version":    {[]edit{{proof, "!reached(version, newest)", "newest == \"\""}}, informer, "TestWarmRangeIsReadAgain/a_restore", "Synced()"},
-	"one proof for two wins":        {[]edit{{progress, "ranges.Minus(p.unasked))", "ranges)"}}, informer, "TestProofIsForOneWin", "Synced()"},
+	"no drain after a warm-up":              {[]edit{{give, "m.close(\"their takers have read them\")", "m.enter(drained)"}, {assign, "a.Cache = own.Minus(mv.ranges)", ""}}, simulation, "TestRandomFaults$", "two owners"},
+	"no warm-up":                            {[]edit{{give, "	toRead := atWork\n", "var toRead hashrange.Set\n"}}, simulation, "TestMoves/KeysWorkOn", "keys paused"},
+	"warm-up outlasts the grace period":     {[]edit{{leave, "max(limit-drain-write,", "max(time.Hour-drain-write,"}}, simulation, "TestMoves/LeaverWaits", "still not"},
+	"work forgotten in a move":              {[]edit{{assign, "m.out.Inherited = old.loadOf(gained)", ""}}, simulation, "TestMoves/WorkIsLevelled", "busy namespaces"},
+	"load counted for rows that have moved": {[]edit{{loads, "balance.Reported(r, v.shares[b.UID])", "table.Total(r.Load)"}}, simulation, "TestMoves/WorkThatHasMoved", "busy namespaces moved"},
+	"a burst moves rows":                    {[]edit{{level, ".Add(m.workPatience()))", ")"}}, simulation, "TestMoves/Burst", "a pause"},
+	"old work holds up a scale-out":         {[]edit{{level, "case lv.stuckUntil.IsZero():", "case false:"}}, simulation, "TestScaleOutAmidRisingWork", "still not"},
+	"standing aside ends levelling":         {[]edit{{level, " && aside && ", " && aside && false && "}}, simulation, "TestScaleOutAmidRisingWork", "still not"},
+	"crash loop keeps its rows":             {[]edit{{restart, "b.report.Restarted && ", "false && "}}, simulation, "TestMoves/CrashLoop", "still not"},
+	"read goes on past the limit":           {noParking, simulation, "TestMemoryLimit/FirstPod", "over the limit"},
+	"growth goes on past the limit":         {[]edit{{parking, "if used > most {", "if false {"}}, simulation, "TestMemoryLimit/RowsThatGrow", "replicas needed"},
+	"no proof":                              {noProof, informer, "TestWarmRangeIsSynced", "Synced()"},
+	"proof by any event":                    {[]edit{{proof, " && reached(at.resume, p.version)", ""}}, informer, "TestWarmRangeIsSynced", "FAIL"},
+	"proof by a rewound version":            {[]edit{{proof, "!reached(version, newest)", "newest == \"\""}}, informer, "TestWarmRangeIsReadAgain/a_restore", "Synced()"},
+	"one proof for two wins":                {[]edit{{progress, "ranges.Minus(p.unasked))", "ranges)"}}, informer, "TestProofIsForOneWin", "Synced()"},
 	"key that is put back is lost": {
 		[]edit{{"internal/replica/backlog/backlog.go", "\t\treturn Flood", "delete(b.waiting, name)\nreturn Flood"}}, "internal/replica/backlog", "TestChangeGoesFirst", "never reconciled",
 	},
@@ -270,7 +249,7 @@ var endToEndMutants = map[string]mutant{
 	"undecodable object admitted":  {undecodableOpen, endToEnd, "TestUndecodableObject/gate_on", "on a cache that lacks"},
 	"no wait for ordinals":         {noWaitForOrdinals, endToEnd, "TestRollInFromOrdinal", "overlapped"},
 	"no wait for Tekton's stock pods": {
-		[]edit{{"internal/protocol/coordinator/guards.go", "if gs.ordinals.wait(", "if gs.ordinals.cleared = gs.ordinals.cleared || gs.Ordinal[len(gs.Ordinal)-1] == '1'; gs.ordinals.wait("}},
+		[]edit{{guards, "if m.awaitOrdinals() {", "gs.ordinals = gs.ordinals && m.cfg.Ordinals.Pod[len(m.cfg.Ordinals.Pod)-1] != '1'\nif m.awaitOrdinals() {"}},
 		"test/tekton", "TestRollFromAStockStatefulSet", "works beside the stock pod",
 	},
 	"no proof":                    {noProof, endToEnd, "TestWarmCacheCatchesUp/gate_on", "an old version"},
@@ -289,9 +268,7 @@ var endToEndMutants = map[string]mutant{
 	"own key read through in fixed mode": {
 		[]edit{{"internal/replica/informer.go", "return r.Readers.Enabled() ||", "return true ||"}}, endToEnd, "TestReadThroughGivesNoSecondOwner", "was reconciled",
 	},
-	"owner key in format 1": {
-		[]edit{{"internal/pure/table/codec.go", "return 2", "return 1"}}, endToEnd, "TestTheReleaseLeavesATable", "FAIL",
-	},
+	"no flush": {noFlush, endToEnd, "TestNoDeletionIsLost", "FAIL"},
 	"Leases that the release cannot see": {
 		[]edit{{"internal/pure/table/lease.go", `prefix + "component"`, `prefix + "component2"`}, {"internal/pure/table/lease.go", `+ ".table"`, `+ ".table2"`}},
 		endToEnd, "TestRollFromTheRelease", "overlapped",

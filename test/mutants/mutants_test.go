@@ -29,20 +29,30 @@ type mutant struct {
 	pkg, test, want string
 }
 
-func (m mutant) run(t *testing.T) {
-	dir, overlay := t.TempDir(), map[string]string{}
-	for _, e := range m.edits {
-		original := filepath.Join(rig.Root(), e.file)
-		source, ok := overlay[original]
-		if !ok {
-			source, overlay[original] = original, filepath.Join(dir, filepath.Base(e.file))
+// apply returns the text of each file that the edits change.
+func apply(t *testing.T, edits []edit) map[string]string {
+	t.Helper()
+	texts := map[string]string{}
+	for _, e := range edits {
+		path := filepath.Join(rig.Root(), e.file)
+		if _, read := texts[path]; !read {
+			text, err := os.ReadFile(path)
+			rig.Check(t, err)
+			texts[path] = string(text)
 		}
-		text, err := os.ReadFile(source)
-		rig.Check(t, err)
-		if n := strings.Count(string(text), e.old); n != 1 {
+		if n := strings.Count(texts[path], e.old); n != 1 {
 			t.Fatalf("%s has %d places with %q: update this mutant", e.file, n, e.old)
 		}
-		rig.Check(t, os.WriteFile(overlay[original], []byte(strings.Replace(string(text), e.old, e.new, 1)), 0o600))
+		texts[path] = strings.Replace(texts[path], e.old, e.new, 1)
+	}
+	return texts
+}
+
+func (m mutant) run(t *testing.T) {
+	dir, overlay := t.TempDir(), map[string]string{}
+	for path, text := range apply(t, m.edits) {
+		overlay[path] = filepath.Join(dir, filepath.Base(path))
+		rig.Check(t, os.WriteFile(overlay[path], []byte(text), 0o600))
 	}
 	text, err := json.Marshal(map[string]map[string]string{"Replace": overlay})
 	rig.Check(t, err)
@@ -66,20 +76,17 @@ func TestProtocolShortcuts(t *testing.T) {
 	}
 }
 
+// Without -all, this checks only that each mutant still fits the code.
 func TestOtherMutants(t *testing.T) {
-	if !*all {
-		t.Skip(`"make mutants" runs these`)
-	}
-	for name, m := range unitMutants {
-		t.Run("unit/"+name, m.run)
-	}
-	for name, m := range readMutants {
-		t.Run("reads/"+name, m.run)
-	}
-	for name, m := range cacheMutants {
-		t.Run("caches/"+name, m.run)
-	}
-	for name, m := range endToEndMutants {
-		t.Run("e2e/"+name, m.run)
+	for group, mutants := range map[string]map[string]mutant{"unit": unitMutants, "reads": readMutants, "caches": cacheMutants, "e2e": endToEndMutants} {
+		for name, m := range mutants {
+			t.Run(group+"/"+name, func(t *testing.T) {
+				if *all {
+					m.run(t)
+				} else {
+					apply(t, m.edits)
+				}
+			})
+		}
 	}
 }

@@ -321,6 +321,46 @@ var behaviours = map[string]func(*world){
 		p[1].terminate()
 		w.runUntil("stock works", drain+2*timing.RetryPeriod, back.reconciling)
 	},
+	"DeletedGuardStopsNoWork": func(w *world) {
+		w.settled(3)
+		w.delete(w.leases(table.RoleGuard)...)
+		w.neverPauses(3 * L)
+		if len(w.leases(table.RoleGuard)) != 1 {
+			w.failf("the guard has not come back")
+		}
+	},
+	"StockTakesOverFromCrashedReplicasAsFromItsOwn": func(w *world) {
+		for _, p := range w.settled(3) {
+			p.kill()
+		}
+		w.runUntil("stock works", L+3*timing.RetryPeriod, w.startStock().reconciling)
+	},
+	"EndedBucketsMakeWayUnderAQuota": func(w *world) {
+		stop, wait := (*process).terminate, L/2
+		if w.rng.IntN(2) == 0 {
+			stop = (*process).kill
+			wait += L
+		}
+		for _, p := range w.settled(3) {
+			stop(p)
+		}
+		w.runUntil("all are gone", L, func() bool { return len(w.procs) == 0 })
+		w.quota = len(w.leases(""))
+		w.start()
+		w.runUntil("every hash has an owner", wait, w.owned)
+	},
+	"FullQuotaIsNamed": func(w *world) {
+		w.settled(1)
+		w.quota = len(w.leases(""))
+		p := w.start()
+		w.neverPauses(3 * L)
+		if p.dead || p.coordinator.Ready() {
+			w.failf("the newcomer has exited, or is ready")
+		}
+		w.wantLog(p, "few-leases; raise that quota", 1)
+		w.quota++
+		w.runUntil("level", 2*L, w.level)
+	},
 	"RestartAfterACleanStopSkipsTheWaitForStock": func(w *world) {
 		p := w.settled(1)[0]
 		p.terminate()

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/knshard/knshard/internal/protocol"
 	"github.com/knshard/knshard/internal/protocol/coordinator"
@@ -40,7 +41,10 @@ type fate struct {
 	parked func(arrive func())
 }
 
-var errNetwork = errors.New("the request failed")
+var (
+	errNetwork = errors.New("the request failed")
+	errQuota   = apierrors.NewForbidden(coordinationv1.Resource("leases"), "", errors.New("exceeded quota: few-leases"))
+)
 
 func partition(request) fate { return fate{lost: true} }
 
@@ -79,7 +83,10 @@ func (l *link) send(sent protocol.Request, done func(protocol.Reply)) {
 	}
 	fail := func() { answer(protocol.Reply{Request: sent, Err: errNetwork}) }
 	arrive := func() {
-		reply := coordinator.Do(context.Background(), w.store, sent)
+		reply := protocol.Reply{Request: sent, Err: errQuota}
+		if sent.Verb != protocol.Create || w.quota == 0 || len(w.leases("")) < w.quota {
+			reply = coordinator.Do(context.Background(), w.store, sent)
+		}
 		if !f.lostReply && !f.failed {
 			p.after(f.back+hop(), func() { answer(reply) })
 		}

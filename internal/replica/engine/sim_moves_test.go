@@ -125,6 +125,76 @@ var moves = map[string]func(*world){
 		newcomer.kill()
 		w.neverPauses(10 * time.Minute)
 	},
+	"KilledReplicasRowsAreReadWhileItExpires": func(w *world) {
+		w.withSlowReads(3)[w.rng.IntN(3)].kill()
+		// The slowest clock takes a twentieth longer.
+		w.pausesAtMost(2*time.Minute, time.Minute*21/20+2*time.Second)
+	},
+	"TakerThatDiesBeforeTheFenceInheritsNothing": func(w *world) {
+		w.timing = defaultTiming
+		p := w.settled(3)
+		share := p[2].engine.Admitted()
+		p[2].kill()
+		w.runFor(45 * time.Second)
+		// It has just renewed, and so seems alive.
+		renewals := p[1].requests[request{"update", table.RoleBucket}]
+		w.runUntil("it renews", time.Minute, func() bool { return p[1].requests[request{"update", table.RoleBucket}] > renewals || !w.held(p[2]) })
+		if w.held(p[2]) {
+			p[1].kill()
+			w.runUntil("the first is fenced", time.Minute, func() bool { return !w.held(p[2]) })
+			w.runUntil("the live replica has its rows", 3*time.Second, func() bool { return share.Minus(p[0].engine.Admitted()).Empty() })
+		}
+	},
+	"OwnerThatIsOftenLateIsSeldomReadFor": func(w *world) {
+		p := w.withSlowReads(2)
+		before := p[0].bytesRead
+		// It is late again and again, for ten lease durations.
+		for range 15 {
+			p[1].frozen = true
+			w.runFor(35 * time.Second)
+			p[1].thaw()
+			w.runFor(5 * time.Second)
+		}
+		if read := p[0].bytesRead - before; read == 0 || read > w.points.Total().Bytes*6/10 {
+			w.failf("wasted reads: %d bytes, want the owner's share once", read)
+		}
+	},
+	"OutageCausesNoRead": func(w *world) {
+		p := w.withSlowReads(3)
+		w.down = true
+		w.runFor(w.between(10*time.Second, 3*time.Minute))
+		w.down = false
+		p[1].frozen = true
+		w.after(5*time.Second, p[1].thaw)
+		w.run(time.Minute, func() bool {
+			if !p[0].warm.Empty() || !p[2].warm.Empty() {
+				w.failf("wasted reads: the first replicas back read for the others")
+			}
+			return false
+		})
+	},
+	"FirstRolloutIsEvenAndReadWhenTheWaitEnds": func(w *world) {
+		w.timing = defaultTiming
+		w.readTime = 25 * time.Second
+		w.setSize(large)
+		old := w.startStock()
+		var stopped time.Duration
+		// Stock's leader may be the first of its pods to be replaced, or the last.
+		for i, leader := 0, w.rng.IntN(4); i < 4; i++ {
+			w.start()
+			w.runFor(w.between(2*time.Second, 9*time.Second))
+			if i == leader {
+				old.stop(true)
+				stopped = w.now
+			}
+		}
+		w.runUntil("level", stopped+time.Minute*21/20+3*time.Second-w.now, w.level)
+		for _, p := range w.procs {
+			if share := w.points.Total().Bytes / 4; p.bytesRead > share*12/10 {
+				w.failf("%s has read %d bytes, for a share of %d", p.name, p.bytesRead, share)
+			}
+		}
+	},
 	"NewcomerHasAShareSoon": func(w *world) {
 		w.timing = defaultTiming
 		w.settled(2)

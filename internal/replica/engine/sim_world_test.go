@@ -41,6 +41,8 @@ type world struct {
 	serial int
 
 	store *leasetest.Store
+	// quota, if set, is how many Leases there may be.
+	quota int
 	// timing, guards and weather are given to the processes that start.
 	timing          protocol.Timing
 	guards          []string
