@@ -4,10 +4,13 @@
 package mutants
 
 const (
-	intake    = "internal/cache/shardcache/intake.go"
-	presence  = "internal/cache/shardcache/presence.go"
-	pager     = "internal/cache/paging/paging.go"
-	agreement = "injection/informers/factory/fake"
+	intake     = "internal/cache/shardcache/intake.go"
+	presence   = "internal/cache/shardcache/presence.go"
+	pager      = "internal/cache/paging/paging.go"
+	cacheFlush = "internal/cache/shardcache/flush.go"
+	overtaken  = "internal/cache/shardcache/overtaken.go"
+	queueFlush = "internal/replica/backlog/flush.go"
+	agreement  = "injection/informers/factory/fake"
 )
 
 var (
@@ -15,7 +18,7 @@ var (
 	silentStall  = []edit{{stall, "if !h.lasted(h.pendingFrom) ||", "if h.progress.Err == nil || !h.lasted(h.pendingFrom) ||"}}
 )
 
-// cacheMutants are about long reads, informers that come and go, and the memory limit.
+// cacheMutants are about long reads, informers that come and go, deletions, and the memory limit.
 var cacheMutants = map[string]mutant{
 	"no watch beside a long read":  {noEarlyWatch, informer, "TestWatchFollowsALongRead", "no such request"},
 	"a real read outlasts history": {noEarlyWatch, endToEnd, "TestReadThatOutlasts/a_gain$", "timed out"},
@@ -41,8 +44,34 @@ var cacheMutants = map[string]mutant{
 		[]edit{{sink, "s.reject(ctx, deleted, obj, place, err)", ""}}, informer, "TestObjectThatTheTransform", "is not shown",
 	},
 	"barrier needs ordered informers": {
-		[]edit{{"internal/cache/shardcache/outlet.go", "Enabled(features.InOrderInformers):", "Enabled(features.InOrderInformers) && false:"}},
+		[]edit{{"internal/cache/shardcache/outlet.go", "case !inOrder():", "case false:"}},
 		agreement, "TestAgreesWithStock/InOrderInformers$/events", "timed out",
+	},
+	"flush ahead of the watch": {[]edit{{cacheFlush, `if asked.version != "" &&`, "if false &&"}}, informer, "TestFlushWaitsForTheWatch", "done: true"},
+	"flush ahead of a handler": {[]edit{{cacheFlush, "if moved == nil {", "if true {"}}, informer, "TestFlushWaitsForEachHandler", "done: true"},
+	"flush by a read":          {[]edit{{cacheFlush, "position.followed(", "position.since("}}, informer, "TestFlushDoesNotTake", "done: true"},
+	"flush by a busy watch": {
+		[]edit{{intake, "from == f.watcher.position.resume", "true"}}, informer, "TestFlushWithNoBookmarks", "done: true",
+	},
+	"second read skips the watch": {
+		[]edit{{position, "p.reread = append(p.reread, lead{watched", "p.ahead = append(p.ahead, lead{watched"}}, informer, "TestSecondReadSkips", "the handler heard",
+	},
+	"inferred deletion heard twice": {[]edit{{overtaken, "s.inferred[key] > 0", "false"}}, informer, "TestSecondReadSkips", "the handler heard"},
+	"gain by name skips the watch":  {[]edit{{byName, "next.resume = k.position.resume", ""}}, informer, "TestAnotherGainSkips", "has jumped"},
+	"large range read twice":        {[]edit{{feed, " && f.sink.ledger.bytesIn(ranges) < tinyRead", ""}}, informer, "TestLargeRangeIsProved", "3 lists"},
+	"flush with no sentinel":        {[]edit{{queueFlush, "b.queue.Len() > 0", "false"}}, controllers, "TestFlushFindsADeletionAtTheEnd", "has ended before"},
+	"flush behind a long queue": {
+		[]edit{{"internal/replica/backlog/backlog.go", "len(b.flushes) > 0", "false"}}, controllers, "TestFlushFindsADeletionAtTheEnd", "not ended in time",
+	},
+	"flush misses a running key": {
+		[]edit{{queueFlush, "b.running.Union(b.failed)", "b.failed"}}, controllers, "TestFlushFindsADeletionDuring", "has ended before",
+	},
+	"flush misses a retry": {[]edit{{queueFlush, "b.running.Union(b.failed)", "b.running"}}, controllers, "TestFlushWaitsForARetry", "has ended before"},
+	"flush misses the backlog": {
+		[]edit{{queueFlush, "b.hurry(f, maps.Keys(b.waiting))", ""}}, controllers, "TestFlushFindsADeletionInTheBacklog", "has ended before",
+	},
+	"flush misses a skipped key": {
+		[]edit{{queueFlush, "b.hurry(f, slices.Values(names))", ""}}, controllers, "TestDeletionInAWarmRange", "has ended before",
 	},
 	"silent stall is kept":    {silentStall, simulation, "TestBehaviour/SyncThatHangs", "still not"},
 	"long read is given away": {[]edit{{warmUp, "o.stalled && b.report.Revision > 0 || ", ""}}, simulation, "TestBehaviour/ReadOfMany", "still not"},

@@ -208,7 +208,7 @@ var unitMutants = map[string]mutant{
 	"proof by a rewound version":    {[]edit{{proof, "!reached(version, newest)", "newest == \"\""}}, informer, "TestWarmRangeIsReadAgain/a_restore", "Synced()"},
 	"one proof for two wins":        {[]edit{{progress, "ranges.Minus(p.unasked))", "ranges)"}}, informer, "TestProofIsForOneWin", "Synced()"},
 	"key that is put back is lost": {
-		[]edit{{"internal/replica/backlog/backlog.go", "\t\treturn Flood", "delete(b.waiting, name)\nreturn Flood"}}, "internal/replica/backlog", "TestChangeGoesFirst", "never reconciled",
+		[]edit{{"internal/replica/backlog/backlog.go", ", e)\n\t\treturn Flood", ", e)\ndelete(b.waiting, name)\nreturn Flood"}}, "internal/replica/backlog", "TestChangeGoesFirst", "never reconciled",
 	},
 	"evictions heard": {evictionsHeard, informer, "TestEvictionIsNotDeletion", "FAIL"},
 	"no drop marks":   {noDropMarks, informer, "TestGain", "the handler heard"},
@@ -235,7 +235,7 @@ var unitMutants = map[string]mutant{
 	"page overrides a newer event": {
 		[]edit{{byName, "if !r.isOvertaken(", "if true || !r.isOvertaken("}}, informer, "TestOwnersAtRandom", "wrong",
 	},
-	"event overrides a newer page": {[]edit{{byName, "if now.version != 0 && (", "if false && ("}}, informer, "TestOwnersAtRandom", "wrong event"},
+	"event overrides a newer page": {[]edit{{byName, "if now.version != 0 && late", "if false && late"}}, informer, "TestOwnersAtRandom", "wrong event"},
 	"object created during a read is swept": {
 		[]edit{{byName, "k.directory.found(k.directory.digest(key), r.number)", "_ = key"}}, informer, "TestOwnersAtRandom", "wrong",
 	},
