@@ -105,6 +105,7 @@ func (m *Machine) confirmRenewal(b *bucket) {
 		m.server.failing = false
 		m.cfg.Log.Info("Requests for Leases succeed again")
 	}
+	m.server.full = false
 }
 
 // endIdentity takes a new one. Whoever fenced the old may be about to write the table, so that must never own a row again.

@@ -67,6 +67,9 @@ func New(cfg Config, replica Replica) (*Machine, error) {
 		return nil, err
 	}
 	cfg.Timing.warnOfChanges(cfg.Log)
+	if cfg.Capacity == nil {
+		cfg.Capacity = func(int64) Capacity { return Capacity{} }
+	}
 	cfg.Guards = slices.Sorted(slices.Values(cfg.Guards))
 	return &Machine{
 		cfg: cfg, replica: replica,

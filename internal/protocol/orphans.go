@@ -23,7 +23,7 @@ type orphans struct {
 	absent   map[absence]time.Duration
 	proposal proposal
 
-	// coldSince is set while every row is an orphan. counted is set once a census has brought points since.
+	// coldSince is set once every row is found to be an orphan. counted is set once a census has brought points since.
 	coldSince time.Time
 	counted   bool
 	points    balance.Points

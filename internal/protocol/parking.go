@@ -15,7 +15,7 @@ import (
 
 // makeRoom keeps the caches within the memory limit. Rows that are at work need a drain first.
 func (m *Machine) makeRoom() {
-	if m.cfg.Capacity == nil || m.leaving() {
+	if m.leaving() {
 		return
 	}
 	// Parking the cluster-scoped keys would free nothing, and move them.

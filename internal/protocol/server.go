@@ -17,7 +17,7 @@ import (
 type server struct {
 	// lists and writes follow the slowest of the recent ones.
 	lists, writes time.Duration
-	// full is set from when a quota has refused a Lease until one is created.
+	// full is set from when a quota has refused a Lease until the next renewal.
 	full bool
 	// logged is when a failure was last logged, and reason its kind. failing is set from then until a renewal.
 	logged  time.Time
@@ -34,7 +34,6 @@ func (s *server) measure(r Reply, now time.Time) {
 		latency = &s.lists
 	}
 	*latency = max(now.Sub(r.Request.began), *latency*3/4)
-	s.full = s.full && r.Request.Verb != Create
 }
 
 // patience is how long a request may take before it is made again. The first is
