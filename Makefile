@@ -11,7 +11,7 @@ BENCH ?= $(subst $() ,|,$(USERS_BENCH:%=^Benchmark%$$))
 REPEAT ?= 1
 
 .PHONY: help controlplane test demo demo-tekton image-tekton lint codegen verify-codegen verify-api \
-	test-short test-on-servers test-without-servers test-on-call test-client-gates test-alerts test-tekton test-eventing test-image test-old-server compat mutants fuzz soak soak-simulation soak-processes bench bench-old-server
+	test-short test-on-servers test-without-servers test-on-call test-deletions test-client-gates test-alerts test-tekton test-eventing test-image test-old-server compat mutants fuzz soak soak-simulation soak-processes bench bench-old-server
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-17s %s\n", $$1, $$2 }' Makefile
@@ -44,6 +44,9 @@ test-without-servers:
 
 test-on-call: controlplane ## Cause each fault of docs/failures.md, and hold status, metrics and alerts to the journals
 	cd test && go test -race -v -parallel 5 -timeout 60m ./e2e -run TestOnCall -every-incident
+
+test-deletions: controlplane ## See that none of 10,000 deletions is lost in 20 moves
+	cd test && go test -v -count 1 -timeout 30m ./e2e -run 'TestNoDeletionIsLostInAMove/gate_o' -deletions 10000 -deletion-moves 20
 
 test-client-gates: controlplane ## Compare a sharded informer with a stock one on a real server, under each feature gate of client-go
 	cd test && go test -race -v ./e2e -run TestInformersAgreeWithStock -client-gates

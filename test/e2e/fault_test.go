@@ -35,7 +35,7 @@ type fault struct {
 }
 
 var faults = map[string]fault{
-	"SIGTERM":   {target: time.Second + rig.Busy.Work.Duration, inject: func(s *scene) time.Duration { return s.takeover(s.victim.Stop) }},
+	"SIGTERM":   {target: time.Second + rig.Busy.Work.Duration, inject: func(s *scene) time.Duration { return s.pauseOfStop(s.victim) }},
 	"SIGKILL":   {target: leaseDuration + 2*time.Second, inject: func(s *scene) time.Duration { return s.takeover(s.victim.Kill) }},
 	"partition": {target: leaseDuration + 2*time.Second, inject: partition},
 	"SIGSTOP":   {target: leaseDuration + 2*time.Second, inject: freeze},
@@ -111,6 +111,14 @@ func (s *scene) takeover(cause func()) time.Duration {
 	began := time.Now()
 	cause()
 	return s.WaitResumed(s.keysOf(s.victim), began, s.Replicas[1:]...)
+}
+
+// pauseOfStop returns the longest that a key of r went without a reconcile when r stopped.
+func (s *scene) pauseOfStop(r *rig.Replica) time.Duration {
+	began, keys := time.Now(), s.keysOf(r)
+	r.Stop()
+	s.WaitResumed(keys, time.Now(), s.Live()...)
+	return rig.LongestPause(keys, began, time.Now(), s.Replicas...)
 }
 
 func partition(s *scene) time.Duration {
@@ -203,22 +211,20 @@ func stuckReconcile(s *scene) time.Duration {
 	return took
 }
 
+// forbidLists returns how long keys waited after the victim, which cannot read them, had inherited them.
 func forbidLists(s *scene) time.Duration {
-	proxy := s.Proxy()
-	proxy.Set(func(w http.ResponseWriter, req *http.Request) bool {
-		// It can start, but cannot read a range, with a selector or without.
-		forStart := strings.Contains(req.URL.Path, "/namespaces/") || req.URL.Query().Get("limit") == "1"
-		return rig.IsList(req, "widgets") && !forStart &&
+	s.proxy.Switch(func(w http.ResponseWriter, req *http.Request) bool {
+		return rig.IsList(req, "widgets") && req.URL.Query().Get("limit") != "1" &&
 			rig.Refuse(w, apierrors.NewForbidden(samplev1.Resource("widgets"), "", errors.New("not today")))
 	})
-	began, broken := time.Now(), s.Leased("broken", proxy.Env)
-	broken.WaitForLog("Cannot sync rows")
-	s.WaitResumed(s.keys, time.Now(), s.Replicas[:3]...)
-	if !strings.Contains(broken.Log(), "not today") || len(rig.Runs(broken)) > 0 {
-		s.T.Fatalf("it must say why, and admit nothing")
+	gains, keys := strings.Count(s.victim.Log(), "Gained rows"), s.keysOf(s.Replicas[1])
+	s.Replicas[1].Kill()
+	rig.Eventually(s.T, "the victim has inherited rows", func() error { return positive(strings.Count(s.victim.Log(), "Gained rows") - gains) })
+	took := s.WaitResumed(keys, time.Now(), s.Replicas[2])
+	if log := s.victim.Log(); !strings.Contains(log, "Rows have not synced") || !strings.Contains(log, "not today") {
+		s.T.Fatalf("it must say why it has given them up")
 	}
-	took := rig.LongestPause(s.keys, began, time.Now(), s.Replicas...)
-	proxy.Set(nil)
+	s.proxy.Switch(nil)
 	return took
 }
 

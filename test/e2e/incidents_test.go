@@ -112,7 +112,7 @@ var incidents = map[string]incident{
 		}
 		s.Leased("b", "--passive").WaitForLog("Synced rows")
 	}},
-	"A new owner cannot list": {want: testimony{causes: []gaps.Cause{gaps.CannotRead}, person: surely}, cause: of(forbidLists)},
+	"A new owner cannot list": {want: testimony{causes: []gaps.Cause{gaps.NotRenewing, gaps.CannotRead}, person: surely}, cause: of(forbidLists)},
 	"A replica that is offered rows": {replicas: 1, prepare: createLarge, cause: func(s *scene) {
 		var held atomic.Bool
 		held.Store(true)
@@ -178,6 +178,10 @@ var incidents = map[string]incident{
 		s.proxy.Switch(throttled())
 		rig.EventuallyWithin(s.T, 5*defaultTiming.lease, "the newcomer owns Widgets", func() error { return positive(joiner.State().Owned) })
 		s.proxy.Switch(nil)
+	}},
+	"Each write takes": {timing: defaultTiming, cause: func(s *scene) {
+		s.proxy.Switch(rig.SlowLeaseWrites(5 * time.Second))
+		s.victim.Stop()
 	}},
 	"SIGTERM on that server": {timing: defaultTiming, cause: func(s *scene) {
 		s.proxy.Switch(throttled())
@@ -264,7 +268,16 @@ var incidents = map[string]incident{
 		rig.Check(s.T, s.PatchWidget(bad, transformable))
 	}},
 	"Every Lease is deleted": {cause: of(deleteLeases), want: shows(gaps.TableLost)},
-	"The table is edited":    {cause: of(garbleTable), want: shows(gaps.TableLost)},
+	"One of stock's election Leases is deleted": {cause: func(s *scene) {
+		rig.Check(s.T, s.Leases().Delete(s.T.Context(), s.ListLeases(table.RoleGuard)[0].Name, metav1.DeleteOptions{}))
+		rig.Sleep(s.T, fifthTiming.lease)
+	}},
+	"A ResourceQuota": {cause: func(s *scene) {
+		fillQuota(s.Cluster)
+		s.Leased("late", "--passive").WaitForLog(quotaName)
+		rig.Sleep(s.T, fifthTiming.lease)
+	}},
+	"The table is edited": {cause: of(garbleTable), want: shows(gaps.TableLost)},
 	"A bucket's report is unreadable": {want: testimony{person: surely}, cause: func(s *scene) {
 		const sample table.Component = "sample"
 		_, err := s.Leases().Create(s.T.Context(), &coordinationv1.Lease{

@@ -65,14 +65,14 @@ func TestLongReconcileIsDrained(t *testing.T) {
 // The new owner reads its Widgets at once, and their children late.
 func TestNewOwnerWaitsForEveryCache(t *testing.T) {
 	t.Parallel()
-	s := steady(t, rig.Options{}, 2)
+	s := steady(t, rig.Options{}, 2, "--drain-limit="+drainLimit.String())
 	old, heir := s.Replicas[1], s.victim
 	key := strings.Replace(s.keysOf(old)[0], "/", "/last-", 1)
 	rig.Check(t, s.CreateWidget(key, rig.Busy))
 	s.WaitReconciled()
 
 	open := make(chan struct{})
-	s.proxy.Set(func(_ http.ResponseWriter, req *http.Request) bool {
+	s.proxy.Switch(func(_ http.ResponseWriter, req *http.Request) bool {
 		if rig.IsList(req, "configmaps") {
 			select {
 			case <-open:
@@ -102,7 +102,7 @@ func TestDeletionAcrossAHandover(t *testing.T) {
 
 	s.stall(blocker, 3*time.Second, false)
 	s.victim.Terminate()
-	s.victim.WaitForLog("draining")
+	s.victim.WaitForLog("Draining rows")
 	rig.Check(t, s.DeleteWidget(during))
 	s.victim.Wait()
 	s.WaitReconciled()

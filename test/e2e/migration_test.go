@@ -72,7 +72,8 @@ func TestRollInFromStockAndBack(t *testing.T) {
 	s.holders = c.WaitExact(first, second)
 	s.stall(s.keysOf(first)[0], 3*time.Second, false)
 	first.Terminate()
-	if first.WaitForLog("draining"); probe() == nil {
+	first.WaitForLog("Leaving")
+	if probe() == nil {
 		t.Error("a replica that is leaving is still ready")
 	}
 	first.Wait()

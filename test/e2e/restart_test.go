@@ -20,7 +20,7 @@ func TestRestartInTheSamePod(t *testing.T) {
 
 	s.victim.Kill()
 	again := c.Leased("a", "POD_UID=first")
-	again.WaitForLog("Took back the rows")
+	again.WaitForLog("Synced rows")
 	c.WaitResumed(keys, again.Started, again)
 
 	// A StatefulSet's next pod has the same name, and the last one may still be running.

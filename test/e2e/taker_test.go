@@ -61,13 +61,11 @@ func steadyAtQuarterTimings(t rig.T) *scene {
 // stopAfterAKill returns how long the keys of the replica that stopped waited.
 func stopAfterAKill(t rig.T) time.Duration {
 	s := steadyAtQuarterTimings(t)
-	dead, leaver, heir := s.Replicas[0], s.Replicas[1], s.Replicas[2]
+	dead, leaver := s.Replicas[0], s.Replicas[1]
 	wantNoGain := watchTable(s.Cluster, dead.Name)
 	dead.Kill()
 	rig.Sleep(t, quarterLease/12)
-	began := time.Now()
-	leaver.Stop()
-	took := s.WaitResumed(s.keysOf(leaver), began, heir)
+	took := s.pauseOfStop(leaver)
 	wantNoGain()
 	s.CheckSafety(s.Replicas...)
 	return took

@@ -131,7 +131,7 @@ func TestKeysAreServedWhileTheirNextOwnerReads(t *testing.T) {
 					c.WaitExact(giver, taker)
 				}
 			}
-			if code := giver.Wait(); code != 0 || strings.Count(giver.Log(), "no receiver has much left to read") < 2 {
+			if code := giver.Wait(); code != 0 || strings.Count(giver.Log(), "their takers have read them") < 2 {
 				t.Errorf("the giver exited with status %d, or did not wait for the taker", code)
 			}
 			c.WaitLevel(total, taker)
