@@ -46,7 +46,7 @@ test-on-call: controlplane ## Cause each fault of docs/failures.md, and hold sta
 	cd test && go test -race -v -parallel 5 -timeout 60m ./e2e -run TestOnCall -every-incident
 
 test-deletions: controlplane ## See that none of 10,000 deletions is lost in 20 moves
-	cd test && go test -v -count 1 -timeout 30m ./e2e -run 'TestNoDeletionIsLostInAMove/gate_o' -deletions 10000 -deletion-moves 20
+	cd test && go test -v -count 1 -timeout 30m ./e2e -run 'TestNoDeletionIsLostInAMove' -parallel 2 -deletions 10000 -deletion-moves 20
 
 test-client-gates: controlplane ## Compare a sharded informer with a stock one on a real server, under each feature gate of client-go
 	cd test && go test -race -v ./e2e -run TestInformersAgreeWithStock -client-gates

@@ -44,12 +44,14 @@ type header struct {
 	Version int `json:"version"`
 }
 
+type storedTable struct {
+	header
+	Table
+}
+
 // Encode returns the table as it is stored.
 func (t Table) Encode() string {
-	return encode(struct {
-		header
-		Table
-	}{header{Version}, t})
+	return encode(storedTable{header{Version}, t})
 }
 
 // Encode returns the report as it is stored.
@@ -68,24 +70,33 @@ func encode[T any](v T) string {
 	return string(data)
 }
 
-// decode reads the version first: a later one may give fields other types.
-func decode[T any](text string) (v T, err error) {
-	var h header
-	switch err := json.Unmarshal([]byte(text), &h); {
-	case err != nil:
-		return v, err
+func (h header) version() int {
+	return h.Version
+}
+
+// decode judges the version first: a later one may give fields other types.
+func decode[T interface{ version() int }](text string) (v T, err error) {
+	err = json.Unmarshal([]byte(text), &v)
+	h := header{v.version()}
+	if err != nil {
+		// The error may have stopped it short of the version.
+		if err := json.Unmarshal([]byte(text), &h); err != nil {
+			return v, err
+		}
+	}
+	switch {
 	case h.Version < 1:
 		return v, errors.New("it has no version")
 	case h.Version > Version:
 		return v, fmt.Errorf("%w %d; this release reads up to %d", ErrVersion, h.Version, Version)
 	}
-	err = json.Unmarshal([]byte(text), &v)
 	return v, err
 }
 
 // Decode reads a stored table. It ignores fields that it does not know.
 func Decode(text string) (Table, error) {
-	t, err := decode[Table](text)
+	stored, err := decode[storedTable](text)
+	t := stored.Table
 	switch {
 	case err != nil:
 		return Table{}, err
