@@ -56,7 +56,7 @@ var cacheMutants = map[string]mutant{
 	"second read skips the watch": {
 		[]edit{{position, "p.reread = append(p.reread, lead{watched", "p.ahead = append(p.ahead, lead{watched"}}, informer, "TestSecondReadSkips", "the handler heard",
 	},
-	"inferred deletion heard twice": {[]edit{{overtaken, "s.inferred[key] > 0", "false"}}, informer, "TestSecondReadSkips", "the handler heard"},
+	"inferred deletion heard twice": {[]edit{{overtaken, "return i >= 0\n", "return false\n"}}, informer, "TestSecondReadSkips", "the handler heard"},
 	"gain by name skips the watch":  {[]edit{{byName, "next.resume = k.position.resume", ""}}, informer, "TestAnotherGainSkips", "has jumped"},
 	"large range read twice":        {[]edit{{feed, " && f.sink.ledger.bytesIn(ranges) < tinyRead", ""}}, informer, "TestLargeRangeIsProved", "3 lists"},
 	"flush with no sentinel":        {[]edit{{queueFlush, "b.queue.Len() > 0", "false"}}, controllers, "TestFlushFindsADeletionAtTheEnd", "has ended before"},

@@ -73,7 +73,8 @@ func (f *feed) plan(ctx context.Context) {
 	if f.loans.hurry.Swap(false) {
 		f.reads.loanRetry.due = nil
 	}
-	if len(f.reads.inFlight) == 0 && w.position.isLevel() {
+	// A read that has failed may have left pages that are ahead of the watch.
+	if len(f.reads.inFlight) == 0 && f.reads.again.Empty() && w.position.isLevel() {
 		f.sink.inferred = nil
 	}
 	// A read that a failed watch calls for shares that watch's back-off.

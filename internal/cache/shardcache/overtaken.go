@@ -5,6 +5,7 @@ package shardcache
 
 import (
 	"context"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -22,25 +23,37 @@ func (s *sink) introduce(ctx context.Context, item runtime.Object, place hashran
 	if _, undecodable := item.(*placeholder); undecodable {
 		return
 	}
-	if _, cached := s.ledger.get(keyOf(item.(metav1.Object))); !cached {
+	obj := item.(metav1.Object)
+	if _, cached := s.ledger.get(keyOf(obj)); !cached && !s.takeInferred(obj, place) {
 		item = item.DeepCopyObject()
 		s.apply(ctx, watch.Event{Type: watch.Added, Object: item}, item.(metav1.Object), place)
 	}
+}
+
+// takeInferred reports whether handlers have had a tombstone for a deletion. That is the object's first after its last known version.
+func (s *sink) takeInferred(deleted metav1.Object, place hashrange.Place) bool {
+	key := keyOf(deleted)
+	i := slices.IndexFunc(s.inferred[key], func(e entry) bool {
+		return s.sameObject(e, place) && !older(deleted.GetResourceVersion(), e.version)
+	})
+	if i >= 0 {
+		s.inferred[key] = slices.Delete(s.inferred[key], i, i+1)
+	}
+	return i >= 0
 }
 
 // passOver takes in an event that a read has overtaken. The cache must not go back for it. But no read
 // shows an object that came and went, or whose name was used again, so handlers still hear of a deletion in the share.
 func (s *sink) passOver(ctx context.Context, event watch.Event, place hashrange.Place) {
 	_, undecodable := event.Object.(*placeholder)
-	if event.Type != watch.Deleted || undecodable || s.outlet.first != nil || !place.In(s.extent.share) || !place.In(s.views.Load().complete) {
-		return
-	}
 	obj := event.Object.(metav1.Object)
-	key := keyOf(obj)
-	if s.inferred[key] > 0 {
-		s.inferred[key]--
+	if event.Type != watch.Deleted || undecodable || s.takeInferred(obj, place) {
 		return
 	}
+	if s.outlet.first != nil || !place.In(s.extent.share) || !place.In(s.views.Load().complete) {
+		return
+	}
+	key := keyOf(obj)
 	_, reused := s.ledger.get(key)
 	if !reused && !inOrder() {
 		// That queue drops the deletion of an unknown key.

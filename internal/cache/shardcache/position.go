@@ -142,9 +142,9 @@ func (p *position) advance(version string) {
 	p.reread = slices.DeleteFunc(p.reread, passed)
 }
 
-// isLevel reports whether the watch has passed every read that has ended.
+// isLevel reports whether the watch has passed every read that has ended, and will not go back for one.
 func (p *position) isLevel() bool {
-	return !older(p.resume, p.newest())
+	return len(p.waiting) == 0 && p.partial.Empty() && !older(p.resume, p.newest())
 }
 
 // newest returns the highest version that the cache reflects anywhere.

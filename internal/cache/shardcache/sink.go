@@ -32,8 +32,8 @@ type sink struct {
 	undecodable map[types.NamespacedName]omission
 	// unpublished is set while the view lacks one of those.
 	unpublished bool
-	// inferred counts each name's tombstones, for as long as the watch may still bring those deletions.
-	inferred map[types.NamespacedName]int
+	// inferred has what was known of each object that got a tombstone, for as long as the watch may still bring those deletions.
+	inferred map[types.NamespacedName][]entry
 
 	// noted is the ledger's size when Changed was last called for that, or its lowest since.
 	noted int64
@@ -146,7 +146,8 @@ func (s *sink) sweep(ctx context.Context, gone func(types.NamespacedName, entry)
 func (s *sink) inferDeletion(ctx context.Context, key types.NamespacedName) {
 	// The tombstone holds the last state. One barrier brings the cache up to
 	// date for every entry that is older than it.
-	if e, _ := s.ledger.get(key); e.barriers == s.outlet.barriers {
+	e, _ := s.ledger.get(key)
+	if e.barriers == s.outlet.barriers {
 		s.barrier(ctx)
 	}
 	m := s.outlet.marker(key)
@@ -156,9 +157,9 @@ func (s *sink) inferDeletion(ctx context.Context, key types.NamespacedName) {
 	}
 	s.forget(key)
 	if s.inferred == nil {
-		s.inferred = map[types.NamespacedName]int{}
+		s.inferred = map[types.NamespacedName][]entry{}
 	}
-	s.inferred[key]++
+	s.inferred[key] = append(s.inferred[key], e)
 	s.outlet.send(ctx, watch.Event{Type: watch.Deleted, Object: m})
 }
 
