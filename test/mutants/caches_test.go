@@ -56,10 +56,11 @@ var cacheMutants = map[string]mutant{
 	"second read skips the watch": {
 		[]edit{{position, "p.reread = append(p.reread, lead{watched", "p.ahead = append(p.ahead, lead{watched"}}, informer, "TestSecondReadSkips", "the handler heard",
 	},
-	"inferred deletion heard twice": {[]edit{{overtaken, "return i >= 0\n", "return false\n"}}, informer, "TestSecondReadSkips", "the handler heard"},
-	"gain by name skips the watch":  {[]edit{{byName, "next.resume = k.position.resume", ""}}, informer, "TestAnotherGainSkips", "has jumped"},
-	"large range read twice":        {[]edit{{feed, " && f.sink.ledger.bytesIn(ranges) < tinyRead", ""}}, informer, "TestLargeRangeIsProved", "3 lists"},
-	"flush with no sentinel":        {[]edit{{queueFlush, "b.queue.Len() > 0", "false"}}, controllers, "TestFlushFindsADeletionAtTheEnd", "has ended before"},
+	"object comes back after its tombstone": {[]edit{{keeper, "if k.wasInferred(", "if false && k.wasInferred("}}, informer, "TestObjectWithATombstone", "the handler heard"},
+	"inferred deletion heard twice":         {[]edit{{overtaken, "return i >= 0\n", "return false\n"}}, informer, "TestSecondReadSkips", "the handler heard"},
+	"gain by name skips the watch":          {[]edit{{byName, "next.resume = k.position.resume", ""}}, informer, "TestAnotherGainSkips", "has jumped"},
+	"large range read twice":                {[]edit{{feed, " && f.sink.ledger.bytesIn(ranges) < tinyRead", ""}}, informer, "TestLargeRangeIsProved", "3 lists"},
+	"flush with no sentinel":                {[]edit{{queueFlush, "b.queue.Len() > 0", "false"}}, controllers, "TestFlushFindsADeletionAtTheEnd", "has ended before"},
 	"flush behind a long queue": {
 		[]edit{{"internal/replica/backlog/backlog.go", "len(b.flushes) > 0", "false"}}, controllers, "TestFlushFindsADeletionAtTheEnd", "not ended in time",
 	},

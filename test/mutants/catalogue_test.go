@@ -94,7 +94,7 @@ var (
 		{scope, "sent.excluded = s.chooser.ForWatch(ranges, s.limits.budget())", "if s.kept.Size == 0 {\ns.kept = s.chooser.ForWatch(ranges, s.limits.budget())\n}\nsent.excluded = s.kept"},
 	}
 	elsewhereAbsent = []edit{{borrower, "!v.directory.isAway(name) && ", ""}}
-	releaseDeletes  = []edit{{byName, "k.ledger.remove(key)\n\t\tk.withdraw(ctx, key)", "k.inferDeletion(ctx, key)"}}
+	releaseDeletes  = []edit{{byName, "k.ledger.remove(key)\n\t\tk.withdraw(ctx, key)", `k.inferDeletion(ctx, key, "")`}}
 	podByName       = []edit{{restart, " || b.report.PodUID != cfg.PodUID", ""}}
 	noProof         = []edit{{progress, ".Minus(p.doubted), Warm", ", Warm"}}
 	noParking       = []edit{{parking, "size == 0 || size <= most", "size >= 0"}}

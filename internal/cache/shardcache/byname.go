@@ -121,7 +121,7 @@ func (k *byName) takeObject(ctx context.Context, event watch.Event, id digest, n
 	if known.uid == now.uid {
 		now.away = now.away || known.away
 	} else {
-		k.missedDeletion(ctx, key)
+		k.missedDeletion(ctx, key, obj.GetResourceVersion())
 	}
 	now.read = known.read
 	now.away = now.away || !wanted
@@ -160,9 +160,9 @@ func (k *byName) release(ctx context.Context, key types.NamespacedName) {
 }
 
 // missedDeletion removes whatever was here under the name of an object that is gone.
-func (k *byName) missedDeletion(ctx context.Context, key types.NamespacedName) {
+func (k *byName) missedDeletion(ctx context.Context, key types.NamespacedName, by string) {
 	if _, cached := k.ledger.get(key); cached {
-		k.inferDeletion(ctx, key)
+		k.inferDeletion(ctx, key, by)
 	}
 	k.dropUndecodable(ctx, key)
 }
@@ -177,7 +177,7 @@ func (k *byName) end(ctx context.Context, r *read, version string) bool {
 		}
 	}
 	k.directory.removeUnfound(r.number)
-	k.sweep(ctx, func(key types.NamespacedName, _ entry) bool { return !k.directory.has(key) })
+	k.sweep(ctx, version, func(key types.NamespacedName, _ entry) bool { return !k.directory.has(key) })
 
 	next := position{ranges: k.position.known().Union(r.ranges), resume: version}
 	if !k.position.ranges.Empty() {

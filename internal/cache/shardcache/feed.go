@@ -39,7 +39,7 @@ func newFeed(cfg *Config) *feed {
 	f := &feed{
 		sink: &sink{
 			cfg: cfg, outlet: newOutlet(), ledger: newLedger(cfg.Key), views: newViews(cfg.always()),
-			hooks: &evictionHooks{returned: changed}, transformer: &transformer{}, undecodable: map[types.NamespacedName]omission{},
+			hooks: &evictionHooks{returned: changed}, transformer: &transformer{}, undecodable: map[types.NamespacedName]omission{}, inferred: inferences{},
 		},
 		progress: &progress{changed: changed},
 		loans:    newLoans(changed, cfg.Readers.Linger),
@@ -73,10 +73,7 @@ func (f *feed) plan(ctx context.Context) {
 	if f.loans.hurry.Swap(false) {
 		f.reads.loanRetry.due = nil
 	}
-	// A read that has failed may have left pages that are ahead of the watch.
-	if len(f.reads.inFlight) == 0 && f.reads.again.Empty() && w.position.isLevel() {
-		f.sink.inferred = nil
-	}
+	f.sink.inferred.prune(w.position.oldest())
 	// A read that a failed watch calls for shares that watch's back-off.
 	f.planShare(ctx, f.reads.shareIsFree() && w.retry.due == nil)
 	f.keeper.plan(ctx)

@@ -234,6 +234,25 @@ func TestSecondReadSkipsNoDeletion(t *testing.T) {
 	})
 }
 
+func TestObjectWithATombstoneDoesNotComeBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t, Config{Key: hashrange.UID})
+		f.hold("b")
+		f.page(20, "", object("b", "x", 11))
+		f.locked(func() { f.heard = nil })
+		// Another object has its name by the time of a read, and is evicted before the watch has caught up.
+		successor := object("b", "x", 25)
+		successor.UID = "c"
+		f.hold("b", "c")
+		f.page(30, "", successor)
+		f.hold("b")
+		f.wantHeard("missed b/x@11", "add b/x@25")
+		f.event(watch.Modified, object("b", "x", 22))
+		f.event(watch.Deleted, object("b", "x", 23))
+		f.wantHeard()
+	})
+}
+
 func TestFlushDoesNotTakeASecondReadForTheWatch(t *testing.T) {
 	rereading(t, func(_ *testing.T, f *fixture) {
 		f.hold("b")

@@ -60,6 +60,10 @@ func (k *byRange) event(ctx context.Context, event watch.Event, obj metav1.Objec
 		return true
 	}
 	k.reads.overtake(key, version, func(ranges hashrange.Set) bool { return ranges.Has(hash) })
+	// The object that took its name may have left the cache again.
+	if k.wasInferred(event, hashrange.At(hash)) {
+		return true
+	}
 	if event.Type == watch.Deleted && k.position.partial.Has(hash) {
 		k.introduce(ctx, event.Object, hashrange.At(hash))
 	}
@@ -99,7 +103,7 @@ func (k *byRange) take(ctx context.Context, r *read, item runtime.Object, place 
 	case !cached:
 	case e.Place != place && e.In(r.ranges) && !r.isOvertaken(keyOf(obj), e.version):
 		// This read speaks for both objects, even if the versions went backwards.
-		k.inferDeletion(ctx, keyOf(obj))
+		k.inferDeletion(ctx, keyOf(obj), obj.GetResourceVersion())
 	case e.version != "" && e.version == obj.GetResourceVersion():
 		return
 	}
@@ -108,7 +112,7 @@ func (k *byRange) take(ctx context.Context, r *read, item runtime.Object, place 
 
 func (k *byRange) end(ctx context.Context, r *read, version string) bool {
 	listed := number(version)
-	k.sweep(ctx, func(key types.NamespacedName, e entry) bool {
+	k.sweep(ctx, version, func(key types.NamespacedName, e entry) bool {
 		return e.In(r.ranges) && e.read != r.number && r.overtaken[key] <= listed
 	})
 	return k.position.add(r.ranges, version)

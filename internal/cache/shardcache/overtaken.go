@@ -23,20 +23,38 @@ func (s *sink) introduce(ctx context.Context, item runtime.Object, place hashran
 	if _, undecodable := item.(*placeholder); undecodable {
 		return
 	}
-	obj := item.(metav1.Object)
-	if _, cached := s.ledger.get(keyOf(obj)); !cached && !s.takeInferred(obj, place) {
+	if _, cached := s.ledger.get(keyOf(item.(metav1.Object))); !cached {
 		item = item.DeepCopyObject()
 		s.apply(ctx, watch.Event{Type: watch.Added, Object: item}, item.(metav1.Object), place)
 	}
 }
 
-// takeInferred reports whether handlers have had a tombstone for a deletion. That is the object's first after its last known version.
-func (s *sink) takeInferred(deleted metav1.Object, place hashrange.Place) bool {
-	key := keyOf(deleted)
-	i := slices.IndexFunc(s.inferred[key], func(e entry) bool {
-		return s.sameObject(e, place) && !older(deleted.GetResourceVersion(), e.version)
+// inferences are the objects that have got a tombstone, for as long as the watch may still bring their events.
+type inferences map[types.NamespacedName][]inference
+
+// inference is what was last known of an object, which was gone by a later version.
+type inference struct {
+	entry
+	by string
+}
+
+// prune is given the lowest version from which a watch may yet go on.
+func (all inferences) prune(version string) {
+	for key, some := range all {
+		if !slices.ContainsFunc(some, func(i inference) bool { return older(version, i.by) }) {
+			delete(all, key)
+		}
+	}
+}
+
+// wasInferred reports whether an event is of such an object. Its deletion is the last, so later events are of another.
+func (s *sink) wasInferred(event watch.Event, place hashrange.Place) bool {
+	obj := event.Object.(metav1.Object)
+	key, version := keyOf(obj), obj.GetResourceVersion()
+	i := slices.IndexFunc(s.inferred[key], func(i inference) bool {
+		return s.sameObject(i.entry, place) && reached(version, i.version) && reached(i.by, version)
 	})
-	if i >= 0 {
+	if i >= 0 && event.Type == watch.Deleted {
 		s.inferred[key] = slices.Delete(s.inferred[key], i, i+1)
 	}
 	return i >= 0
@@ -47,7 +65,7 @@ func (s *sink) takeInferred(deleted metav1.Object, place hashrange.Place) bool {
 func (s *sink) passOver(ctx context.Context, event watch.Event, place hashrange.Place) {
 	_, undecodable := event.Object.(*placeholder)
 	obj := event.Object.(metav1.Object)
-	if event.Type != watch.Deleted || undecodable || s.takeInferred(obj, place) {
+	if event.Type != watch.Deleted || undecodable || s.wasInferred(event, place) {
 		return
 	}
 	if s.outlet.first != nil || !place.In(s.extent.share) || !place.In(s.views.Load().complete) {

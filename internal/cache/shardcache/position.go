@@ -142,9 +142,17 @@ func (p *position) advance(version string) {
 	p.reread = slices.DeleteFunc(p.reread, passed)
 }
 
-// isLevel reports whether the watch has passed every read that has ended, and will not go back for one.
-func (p *position) isLevel() bool {
-	return len(p.waiting) == 0 && p.partial.Empty() && !older(p.resume, p.newest())
+// oldest returns the lowest version that the watch is at, or will go back to. It is empty with none.
+func (p *position) oldest() (oldest string) {
+	if !p.ranges.Empty() {
+		oldest = p.resume
+	}
+	for _, l := range p.waiting {
+		if oldest == "" || older(l.version, oldest) {
+			oldest = l.version
+		}
+	}
+	return oldest
 }
 
 // newest returns the highest version that the cache reflects anywhere.

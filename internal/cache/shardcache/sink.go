@@ -32,8 +32,7 @@ type sink struct {
 	undecodable map[types.NamespacedName]omission
 	// unpublished is set while the view lacks one of those.
 	unpublished bool
-	// inferred has what was known of each object that got a tombstone, for as long as the watch may still bring those deletions.
-	inferred map[types.NamespacedName][]entry
+	inferred    inferences
 
 	// noted is the ledger's size when Changed was last called for that, or its lowest since.
 	noted int64
@@ -53,7 +52,7 @@ func (s *sink) apply(ctx context.Context, event watch.Event, obj metav1.Object, 
 		if !newer(version, old.version) {
 			return
 		}
-		s.inferDeletion(ctx, key)
+		s.inferDeletion(ctx, key, version)
 		cached = false
 	}
 	s.outlet.version = version
@@ -133,17 +132,17 @@ func (s *sink) each(visit func(types.NamespacedName, entry)) {
 	})
 }
 
-// sweep deletes the objects that a read has shown to be gone.
-func (s *sink) sweep(ctx context.Context, gone func(types.NamespacedName, entry) bool) {
+// sweep deletes the objects that a read at version has shown to be gone.
+func (s *sink) sweep(ctx context.Context, version string, gone func(types.NamespacedName, entry) bool) {
 	for _, key := range s.ledger.keys(gone) {
-		s.inferDeletion(ctx, key)
+		s.inferDeletion(ctx, key, version)
 	}
 	s.forgetUndecodable(ctx, gone)
 }
 
 // inferDeletion reports a real deletion whose event was missed, with a
-// tombstone, as a Reflector's relist does.
-func (s *sink) inferDeletion(ctx context.Context, key types.NamespacedName) {
+// tombstone, as a Reflector's relist does. The object was gone by that version.
+func (s *sink) inferDeletion(ctx context.Context, key types.NamespacedName, by string) {
 	// The tombstone holds the last state. One barrier brings the cache up to
 	// date for every entry that is older than it.
 	e, _ := s.ledger.get(key)
@@ -156,10 +155,7 @@ func (s *sink) inferDeletion(ctx context.Context, key types.NamespacedName) {
 		m.tombstone = &cache.DeletedFinalStateUnknown{Key: storeKey, Obj: last}
 	}
 	s.forget(key)
-	if s.inferred == nil {
-		s.inferred = map[types.NamespacedName][]entry{}
-	}
-	s.inferred[key] = append(s.inferred[key], e)
+	s.inferred[key] = append(s.inferred[key], inference{e, by})
 	s.outlet.send(ctx, watch.Event{Type: watch.Deleted, Object: m})
 }
 

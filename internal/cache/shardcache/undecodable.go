@@ -137,7 +137,7 @@ func (s *sink) applyUndecodable(ctx context.Context, deleted bool, p *placeholde
 		return
 	}
 	if e, cached := s.ledger.get(key); cached && s.sameObject(e, place) {
-		s.inferDeletion(ctx, key)
+		s.inferDeletion(ctx, key, p.ResourceVersion)
 	}
 	s.dropUndecodable(ctx, key)
 }
