@@ -56,10 +56,9 @@ func (m *Machine) expiresAt(b *bucket) time.Duration {
 	return m.peers.seen[b.UID].changed + m.leaseOf(b)
 }
 
-// punctual reports whether b has missed no renewal, and left no offer unanswered.
+// punctual reports whether b has missed no renewal.
 func (m *Machine) punctual(b *bucket) bool {
-	o := m.peers.seen[b.UID]
-	return b.held() && table.Holder(o.lease) != "" && !o.deaf && !m.passed(m.overdueAt(b))
+	return b.held() && table.Holder(m.peers.seen[b.UID].lease) != "" && !m.passed(m.overdueAt(b))
 }
 
 func (m *Machine) late(b *bucket) bool {
@@ -106,7 +105,7 @@ func (m *Machine) willing(b *bucket) bool {
 
 // able reports whether b is a good place for rows.
 func (m *Machine) able(b *bucket) bool {
-	return m.willing(b) && !b.report.BackingOff && len(b.report.Stale) == 0 && !m.onProbation(b)
+	return m.willing(b) && !b.report.BackingOff && len(b.report.Stale) == 0 && !m.peers.seen[b.UID].deaf && !m.onProbation(b)
 }
 
 // takers returns the replicas for rows that must go somewhere: of those that pass filter, the able ones if there are any.

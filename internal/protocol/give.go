@@ -104,7 +104,11 @@ func (m *Machine) reviseMove() bool {
 	m.awaitClaims(mv.proposal, ranges)
 	takers := m.takersOf(mv)
 	mv.proposal = mv.proposal.within(ranges, among(takers))
-	if why := m.obstacle(); why != "" && !m.inDoubt() {
+	// A new taker calls for a new flush, and so for the rows to be admitted again, which must wait for the doubt to end.
+	if m.inDoubt() && (mv.reason != leaving || !m.mustClose()) {
+		return true
+	}
+	if why := m.obstacle(); why != "" {
 		m.withdraw(why)
 		return false
 	}
@@ -113,12 +117,11 @@ func (m *Machine) reviseMove() bool {
 	case rest.Empty():
 	case len(takers) > 0:
 		mv.proposal = append(mv.proposal, m.propose(rest, m.pointsOf(rest), takers, string(mv.reason))...)
-		// A new taker has missed the deletions since the flush.
-		if mv.phase != proposed && !m.inDoubt() && !m.mustClose() {
+		if mv.phase != proposed && !m.mustClose() {
 			m.enter(proposed)
 			return false
 		}
-	case mv.reason != leaving && !m.inDoubt():
+	case mv.reason != leaving:
 		m.withdraw("its taker is gone, or cannot read it")
 		return false
 	}
@@ -228,7 +231,7 @@ func (m *Machine) handOver() {
 	case mv.reason == leaving && (m.rows().Empty() || m.identity.phase == releasing):
 		m.release()
 	case !m.mayPropose() || !m.mayWriteTable():
-	case len(mv.proposal) == 0 && mv.reason == leaving:
+	case len(mv.proposal) == 0 && mv.reason == leaving && (!m.inDoubt() || m.mustClose()):
 		// Its rows stay as they are, for whoever comes next.
 		m.release()
 	case len(mv.proposal) == 0:

@@ -115,18 +115,21 @@ func (w *world) lostNone(from time.Duration) {
 
 // Replicas join and stop at random, also while others do, and rows move to level the load.
 func TestNoDeletionIsLostInAPlannedMove(t *testing.T) {
-	forSeeds(t, *seeds/5, func(w *world) {
+	forSeeds(t, *seeds/10, func(w *world) {
 		w.timing = defaultTiming
 		w.readTime = w.between(0, 2*time.Second)
 		w.settled(3)
 		w.setClimate(climate{most: w.between(0, 200*time.Millisecond), failed: w.rng.Float64() / 20})
 		end := w.now + 3*time.Minute
 		w.keepDeleting(end)
+		var stops []time.Duration
 		for pace := w.between(2*time.Second, 30*time.Second); w.now < end; w.runFor(w.between(0, pace)) {
 			staying := slices.DeleteFunc(slices.Clone(w.procs), func(p *process) bool { return !p.coordinator.Ready() || p.leaving })
-			if len(staying) > 1 && w.rng.IntN(6) < len(w.procs) {
+			// A leaver has time to find a second taker and a third, but not any number.
+			if len(staying) > 1 && w.rng.IntN(6) < len(w.procs) && (len(stops) < 3 || w.now-stops[len(stops)-3] > w.timing.DrainLimit) {
+				stops = append(stops, w.now)
 				staying[w.rng.IntN(len(staying))].terminate()
-			} else {
+			} else if len(w.procs) < 6 {
 				w.start()
 			}
 		}

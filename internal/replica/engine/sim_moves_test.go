@@ -139,6 +139,8 @@ var moves = map[string]func(*world){
 		// It has just renewed, and so seems alive.
 		renewals := p[1].requests[request{"update", table.RoleBucket}]
 		w.runUntil("it renews", time.Minute, func() bool { return p[1].requests[request{"update", table.RoleBucket}] > renewals || !w.held(p[2]) })
+		// A renewal that goes with a fence has its claim.
+		w.runFor(100 * time.Millisecond)
 		if w.held(p[2]) {
 			p[1].kill()
 			w.runUntil("the first is fenced", time.Minute, func() bool { return !w.held(p[2]) })
