@@ -125,7 +125,7 @@ func (bed *bed) tenTimes(b *testing.B, objects int, measure func() figures) {
 	for _, n := range []int{objects, 10 * objects} {
 		bed.grow(n)
 		bed.eachGate(func(gate rig.Gate) {
-			f, targets := measure(), figures{"x-sync-s": 11, "x-heap-MB": 11}
+			f, targets := measure(), figures{"x-sync-s": 11, "x-heap-MB": 11, "join-pause-s": 2, "stop-pause-s": 2}
 			if n == objects {
 				few[gate] = f
 			}
@@ -133,9 +133,6 @@ func (bed *bed) tenTimes(b *testing.B, objects int, measure func() figures) {
 				if n > objects {
 					f["x-"+unit] = f[unit] / before
 				}
-			}
-			for _, pause := range []string{"join-pause-s", "stop-pause-s"} {
-				targets[pause] = max(2.5, 1.5*few[gate][pause])
 			}
 			publish(b, fmt.Sprintf("objects=%d/%s", n, gate), f, targets)
 		})

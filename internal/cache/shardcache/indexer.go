@@ -125,7 +125,6 @@ type walkingStore struct {
 func (s walkingStore) List() []any        { return s.Indexer.List() }
 func (s walkingStore) ListKeys() []string { return s.Indexer.ListKeys() }
 
-// parseKey splits at the first slash, and checks nothing.
 // ParseKey reads a key of a store or a work queue. Unlike client-go's function, it refuses none.
 func ParseKey(key string) types.NamespacedName {
 	if namespace, name, ok := strings.Cut(key, "/"); ok {

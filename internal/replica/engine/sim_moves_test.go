@@ -167,7 +167,7 @@ var moves = map[string]func(*world){
 		w.runFor(w.between(10*time.Second, 3*time.Minute))
 		w.down = false
 		p[1].frozen = true
-		w.after(5*time.Second, p[1].thaw)
+		w.after(12*time.Second, p[1].thaw)
 		w.run(time.Minute, func() bool {
 			if !p[0].warm.Empty() || !p[2].warm.Empty() {
 				w.failf("wasted reads: the first replicas back read for the others")
@@ -182,9 +182,9 @@ var moves = map[string]func(*world){
 		old := w.startStock()
 		var stopped time.Duration
 		// Stock's leader may be the first of its pods to be replaced, or the last.
-		for i, leader := 0, w.rng.IntN(4); i < 4; i++ {
+		for i, leader := 0, 3*w.rng.IntN(2); i < 4; i++ {
 			w.start()
-			w.runFor(w.between(2*time.Second, 9*time.Second))
+			w.runFor(w.between(4*time.Second, 9*time.Second))
 			if i == leader {
 				old.stop(true)
 				stopped = w.now

@@ -59,7 +59,7 @@ func (w *world) start(configure ...func(*coordinator.Config)) *process {
 			Component: component, Key: hashrange.Namespace, Timing: w.timing, Pod: p.name, Guards: w.guards, Controllers: []string{"queue"}, Log: log,
 			NewSuffix: func() string { w.serial++; return fmt.Sprintf("%07d", w.serial) },
 		},
-		Client: p.link.send, Recorder: recorder{w},
+		Client: p.send, Recorder: recorder{w},
 		Census: func(done func(balance.Points)) { p.after(100*time.Millisecond+w.slow.reads, func() { done(w.points) }) },
 	}
 	p.capacity = w.capacity

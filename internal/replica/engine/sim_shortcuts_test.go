@@ -64,6 +64,7 @@ var shortcuts = map[string]func(*world){
 		p[1].fault = nil
 	},
 	"ExtendingValidityWithoutReadingTheTable": func(w *world) {
+		w.guards = nil // They would run out too.
 		w.settled(2)[1].fault = failingLists
 		w.start()
 		w.deleteTable()
@@ -91,6 +92,7 @@ var shortcuts = map[string]func(*world){
 		w.startPod(old.pod)
 	},
 	"CountingValidityFromTheReply": func(w *world) {
+		w.guards = nil // They would run out too.
 		slow := w.settled(2)[1]
 		renewed, listed := false, false
 		slow.fault = func(r request) fate {

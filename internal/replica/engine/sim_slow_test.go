@@ -70,8 +70,8 @@ func TestSlowServerPausesKeysNoLongerThanStock(t *testing.T) {
 			w.runUntil("another leads", 5*time.Minute, func() bool { return a.led+b.led > 0 })
 			return w.now - stopped
 		}
-		for _, seconds := range [][2]time.Duration{{0, 0}, {0, 1}, {0, 2}, {0, 5}, {0, 10}, {1, 0}, {2, 0}, {5, 0}, {10, 0}} {
-			s := slowness{seconds[0] * time.Second, seconds[1] * time.Second}
+		for _, seconds := range [][2]int{{0, 0}, {0, 1}, {0, 2}, {0, 5}, {0, 10}, {1, 0}, {2, 0}, {5, 0}, {10, 0}} {
+			s := slowness{time.Duration(seconds[0]) * time.Second, time.Duration(seconds[1]) * time.Second}
 			t.Run(fmt.Sprintf("graceful=%v,reads=%v,writes=%v", graceful, s.reads, s.writes), func(t *testing.T) {
 				ours, theirs := meanPause(t, s, sharded), meanPause(t, s, stock)
 				t.Logf("%.1f s, and under stock %.1f s", ours.Seconds(), theirs.Seconds())
