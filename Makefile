@@ -6,7 +6,7 @@ MODULES := . test examples/tekton examples/eventing
 # These are the benchmarks that a user decides by. BENCH=. adds those that guide work on the library.
 USERS_BENCH := Cost Throughput TenTimesTheObjects NewChanges Restart Newcomer NoGateZipf NoGateLongSelectors BadServer \
 	TektonTraffic NoGateTektonTraffic TektonStart TektonRollout OwnerStart OwnerRuns UnevenSizes UnevenWork MemoryLimit AsFullAsStock SlowRead LeaseTraffic \
-	SharedNamespace Borrowing ManyFirstReads Recovery SecondLoss ThrottledServer SlowWrites KillBySize FirstRollout
+	SharedNamespace Borrowing ManyFirstReads Recovery SecondLoss ThrottledServer SlowWrites MovePause KillBySize FirstRollout
 BENCH ?= $(subst $() ,|,$(USERS_BENCH:%=^Benchmark%$$))
 REPEAT ?= 1
 
