@@ -58,7 +58,7 @@ func TestPlanNamesWhatIsTooBig(t *testing.T) {
 	var all hashrange.Set
 	for _, text := range p.names() {
 		s, err := hashrange.Parse(text)
-		if err != nil || !all.Intersect(s.Ranges).Empty() {
+		if err != nil || all.Overlaps(s.Ranges) {
 			t.Fatalf("%q is invalid, or overlaps another: %v", text, err)
 		}
 		all = all.Union(s.Ranges)

@@ -211,9 +211,9 @@ func stateOf(l gaps.Lease, share hashrange.Set) string {
 		return stateStale
 	case report.Waiting:
 		return stateWaiting
-	case !share.Minus(report.SyncedRanges()).Minus(table.Ranges(report.Memory.Parked)).Empty():
+	case !table.Ranges(report.Memory.Parked).Covers(share.Minus(report.SyncedRanges())):
 		return stateSyncing
-	case !share.Minus(report.SyncedRanges()).Empty():
+	case !report.SyncedRanges().Covers(share):
 		return stateFull
 	case report.BackingOff:
 		return stateBackingOff

@@ -41,7 +41,7 @@ func (m *Machine) announceGain(gained hashrange.Set, old *view) {
 	m.cfg.Log.Info("Gained rows; reading them", "ranges", gained.String(), "epoch", m.view.table.Epoch)
 	var givers []string
 	for _, b := range old.buckets {
-		if o := m.peers.seen[b.UID]; o != nil && o.pod != "" && !old.shares[b.UID].Intersect(gained).Empty() {
+		if o := m.peers.seen[b.UID]; o != nil && o.pod != "" && old.shares[b.UID].Overlaps(gained) {
 			givers = append(givers, o.pod)
 		}
 	}

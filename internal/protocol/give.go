@@ -192,7 +192,7 @@ func (m *Machine) answered(toRead hashrange.Set) bool {
 	return !slices.ContainsFunc(m.move.proposal, func(p part) bool {
 		r := m.view.bucket(p.to).report
 		unread := p.ranges.Intersect(toRead).Minus(table.Ranges(r.Warm)).Minus(table.Ranges(r.Memory.Parked))
-		return !unread.Empty() || !p.ranges.Minus(table.Ranges(r.Claims)).Empty()
+		return !unread.Empty() || !table.Ranges(r.Claims).Covers(p.ranges)
 	})
 }
 

@@ -38,7 +38,7 @@ func (v *view) loadOf(ranges hashrange.Set) balance.Points {
 	var points balance.Points
 	for _, b := range v.buckets {
 		share := v.shares[b.UID]
-		if b.report == nil || share.Intersect(ranges).Empty() {
+		if b.report == nil || !share.Overlaps(ranges) {
 			continue
 		}
 		all := balance.FromSlices(slices.Concat(b.report.Load, b.report.Memory.Seen))
@@ -49,7 +49,7 @@ func (v *view) loadOf(ranges hashrange.Set) balance.Points {
 				if i+1 < len(inRow) {
 					slice[0].Last = inRow[i+1].Hash - 1
 				}
-				if !slice.Minus(ranges).Empty() {
+				if !ranges.Covers(slice) {
 					p.Load = table.Load{Work: p.Work}
 				}
 				points = append(points, p)
@@ -86,7 +86,7 @@ func (m *Machine) proposedLoads() map[types.UID]table.Load {
 	var counted hashrange.Set
 	count := func(p proposal) {
 		for _, part := range p {
-			if !part.ranges.Minus(counted).Minus(m.view.shares[part.to]).Empty() {
+			if !m.view.shares[part.to].Covers(part.ranges.Minus(counted)) {
 				loads[part.to] = loads[part.to].Plus(part.load)
 				counted = counted.Union(part.ranges)
 			}

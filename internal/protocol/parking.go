@@ -51,10 +51,10 @@ func (m *Machine) reviewRoom() (excess hashrange.Set) {
 	synced := m.readRows().Minus(parked)
 	// Near its capacity a replica spends much time collecting garbage, which is worth it only to park nothing.
 	readable := capacity
-	if !parked.Intersect(rows).Empty() {
+	if parked.Overlaps(rows) {
 		readable = (capacity + fill) / 2
 	}
-	fits := share <= readable || share <= most && all.Minus(parked).Minus(synced).Empty()
+	fits := share <= readable || share <= most && synced.Covers(all.Minus(parked))
 	if fits && parked.Equal(r.parked) && !m.reached(r.reviewAt) {
 		return nil
 	}
@@ -113,7 +113,7 @@ func (m *Machine) survey() {
 	case m.reached(r.forgetAt):
 		r.seen = nil
 		r.forgetAt = m.now.Add(forgetAfter * m.cfg.Timing.LeaseDuration)
-	case waiting.Minus(r.surveyed).Empty():
+	case r.surveyed.Covers(waiting):
 		return
 	}
 	r.surveying = true

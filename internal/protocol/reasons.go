@@ -94,10 +94,10 @@ func (m *Machine) obstacle() string {
 	mv := m.move
 	switch {
 	case mv.isClosed():
-	case mv.reason == stalled && !mv.ranges.Intersect(m.working()).Empty():
+	case mv.reason == stalled && mv.ranges.Overlaps(m.working()):
 		return "this replica has synced it after all"
 	case !mv.reason.levels() || len(mv.proposal) == 0:
-	case !table.Ranges(m.view.bucket(mv.to).report.Memory.Parked).Intersect(mv.ranges).Empty():
+	case table.Ranges(m.view.bucket(mv.to).report.Memory.Parked).Overlaps(mv.ranges):
 		m.leveller.refusedUntil = m.now.Add(forgetAfter * m.cfg.Timing.LeaseDuration / 2)
 		return "its taker has no room for it"
 	case !m.holding.pendingSince.IsZero() || m.rowsMustMove():

@@ -142,7 +142,7 @@ func (v *view) firstInstall(firstTable types.UID) bool {
 func (v *view) holders(t table.Table, ranges hashrange.Set) []string {
 	var pods []string
 	for uid, share := range t.Shares() {
-		if b := v.bucket(uid); b != nil && !share.Intersect(ranges).Empty() {
+		if b := v.bucket(uid); b != nil && share.Overlaps(ranges) {
 			pods = append(pods, table.Holder(b.Lease))
 		}
 	}

@@ -208,14 +208,14 @@ func TestNoDeletionIsLostOnceADeadReplicasRowsAreRead(t *testing.T) {
 		if rows.Empty() {
 			t.Fatal("the victim had no rows")
 		}
-		takenOver := func() bool { return rows.Minus(reported(c, (*table.Report).SyncedRanges, peers...)).Empty() }
+		takenOver := func() bool { return reported(c, (*table.Report).SyncedRanges, peers...).Covers(rows) }
 
 		rig.Eventually(t, "the peers have read the victim's rows", func() error {
 			if takenOver() {
 				t.Fatal("the rows were not read before they were taken over")
 			}
 			warm := reported(c, func(r *table.Report) hashrange.Set { return table.Ranges(r.Warm) }, peers...)
-			return equal(rows.Minus(warm).Empty(), true)
+			return equal(warm.Covers(rows), true)
 		})
 		read := time.Now()
 		rig.Eventually(t, "the rows are taken over", func() error { return equal(takenOver(), true) })

@@ -139,7 +139,7 @@ func (f *feed) hold(ctx context.Context, own hashrange.Set) (h extent) {
 			s.views.update(func(v *view) { v.narrow(h) })
 		}
 	})
-	if !h.share.Equal(old.share) || !old.cached.Minus(h.cached).Empty() || old.byName && !h.byName {
+	if !h.share.Equal(old.share) || !h.cached.Covers(old.cached) || old.byName && !h.byName {
 		f.reads.source.noteCached(s.ledger)
 		f.reads.narrow(h.cached)
 		f.watcher.position.narrow(h.cached)
@@ -218,7 +218,7 @@ func (f *feed) flush(ctx context.Context) bool {
 func (f *feed) caughtUp() bool {
 	w := f.watcher
 	// A loan can be read and watched while the rest is still to be read again.
-	if !w.behind() || !f.sink.views.Load().complete.Minus(w.position.known()).Empty() {
+	if !w.behind() || !w.position.known().Covers(f.sink.views.Load().complete) {
 		return false
 	}
 	w.lag = lag{}

@@ -39,7 +39,7 @@ func (f *floor) settle(ctx context.Context, s *sink, p *position, progress *prog
 		return
 	}
 	lagging := s.extent.cached.Minus(p.since(f.version))
-	if !f.lagging.Minus(lagging).Empty() && !s.barrier(ctx) {
+	if !lagging.Covers(f.lagging) && !s.barrier(ctx) {
 		return
 	}
 	f.gained = progress.heldOf(f.gained)
@@ -57,12 +57,12 @@ func (f *floor) settle(ctx context.Context, s *sink, p *position, progress *prog
 
 // isReached reports whether the watch has just come far enough for settle to have news.
 func (f *floor) isReached(p *position) bool {
-	return !f.lagging.Empty() && reached(p.resume, f.version) && !f.lagging.Intersect(p.ranges).Empty()
+	return !f.lagging.Empty() && reached(p.resume, f.version) && f.lagging.Overlaps(p.ranges)
 }
 
 // target returns the version that the watch is to reach soon, if there is one.
 func (f *floor) target(p *position) string {
-	if f.silent || f.lagging.Intersect(p.known()).Empty() {
+	if f.silent || !f.lagging.Overlaps(p.known()) {
 		return ""
 	}
 	return f.version

@@ -119,7 +119,7 @@ func (f *feed) planFlushes(ctx context.Context) {
 		default:
 		}
 		owed := f.sink.views.Load().complete.Intersect(f.sink.extent.share)
-		if asked.version != "" && f.progress.status().Active && !owed.Minus(f.watcher.position.followed(asked.version)).Empty() {
+		if asked.version != "" && f.progress.status().Active && !f.watcher.position.followed(asked.version).Covers(owed) {
 			return false
 		}
 		// With the gate InOrderInformers, handlers hear of the barrier, which so stands for every event before it.

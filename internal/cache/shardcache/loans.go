@@ -198,7 +198,7 @@ func (ls *loans) fail(r *read, err error) {
 	defer ls.mu.Unlock()
 	for scope, l := range ls.all {
 		// Any read of ranges may be the one that fills the directory.
-		if r.scope == scope || r.scope.Name == "" && (scope.Name != "" || !rangesOf(scope).Intersect(r.ranges).Empty()) {
+		if r.scope == scope || r.scope.Name == "" && (scope.Name != "" || rangesOf(scope).Overlaps(r.ranges)) {
 			l.failure.Store(&err)
 		}
 	}

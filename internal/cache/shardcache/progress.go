@@ -75,11 +75,11 @@ func (p *progress) hold(held, warm hashrange.Set) (changed, lost bool) {
 		return false, false
 	}
 	all, won := held.Union(warm), held.Minus(p.held)
-	lost = !p.held.Union(p.warm).Minus(all).Empty()
+	lost = !all.Covers(p.held.Union(p.warm))
 	p.unread, p.read = p.unread.Intersect(all).Union(all.Minus(p.held).Minus(p.warm)), p.read.Intersect(all)
 	early := won.Minus(p.unread)
 	p.doubted, p.unasked = p.doubted.Intersect(held).Union(early), p.unasked.Intersect(held).Union(early)
-	if !won.Empty() || !warm.Minus(p.warm).Empty() {
+	if !won.Empty() || !p.warm.Covers(warm) {
 		p.hurry.Store(true)
 	}
 	p.held, p.warm = held, warm
@@ -189,7 +189,7 @@ func (p *progress) setServed(served bool) {
 }
 
 func (p *progress) noteRecovery() {
-	if p.err == nil && p.held.Minus(p.read.Minus(p.doubted)).Empty() {
+	if p.err == nil && p.read.Minus(p.doubted).Covers(p.held) {
 		p.unserved = false
 	}
 }

@@ -69,12 +69,18 @@ func All() Set {
 
 // NewSet returns the union of ranges, which may come in any order.
 func NewSet(ranges ...Range) Set {
-	sorted := slices.SortedFunc(slices.Values(ranges), func(a, b Range) int {
-		return cmp.Compare(a.First, b.First)
-	})
-	var s Set
-	for _, r := range sorted {
-		if n := len(s) - 1; n >= 0 && (r.First <= s[n].Last || r.First-1 == s[n].Last) {
+	return merged(slices.Clone(ranges))
+}
+
+// merged makes a Set in the place of ranges.
+func merged(ranges []Range) Set {
+	if len(ranges) == 0 {
+		return nil
+	}
+	slices.SortFunc(ranges, func(a, b Range) int { return cmp.Compare(a.First, b.First) })
+	s := ranges[:1]
+	for _, r := range ranges[1:] {
+		if n := len(s) - 1; r.First <= s[n].Last || r.First-1 == s[n].Last {
 			s[n].Last = max(s[n].Last, r.Last)
 		} else {
 			s = append(s, r)
@@ -108,13 +114,55 @@ func (s Set) Equal(other Set) bool {
 	return slices.Equal(s, other)
 }
 
-// Union returns the hashes that are in either set.
+// Overlaps reports whether any hash is in both sets. It does not allocate.
+func (s Set) Overlaps(other Set) bool {
+	for len(s) > 0 && len(other) > 0 {
+		switch {
+		case s[0].Last < other[0].First:
+			s = s[1:]
+		case other[0].Last < s[0].First:
+			other = other[1:]
+		default:
+			return true
+		}
+	}
+	return false
+}
+
+// Covers reports whether every hash of other is in s. It does not allocate.
+func (s Set) Covers(other Set) bool {
+	for _, r := range other {
+		for len(s) > 0 && s[0].Last < r.First {
+			s = s[1:]
+		}
+		if len(s) == 0 || r.First < s[0].First || s[0].Last < r.Last {
+			return false
+		}
+	}
+	return true
+}
+
+// Union returns the hashes that are in either set. Like Intersect and Minus, it may return one of them.
 func (s Set) Union(other Set) Set {
-	return NewSet(slices.Concat(s, other)...)
+	switch {
+	case s.Covers(other):
+		return s
+	case other.Covers(s):
+		return other
+	}
+	return merged(slices.Concat(s, other))
 }
 
 // Intersect returns the hashes that are in both sets.
 func (s Set) Intersect(other Set) Set {
+	switch {
+	case s.Empty() || other.Empty():
+		return nil
+	case other.Covers(s):
+		return s
+	case s.Covers(other):
+		return other
+	}
 	var both Set
 	for len(s) > 0 && len(other) > 0 {
 		if r := (Range{max(s[0].First, other[0].First), min(s[0].Last, other[0].Last)}); r.First <= r.Last {
@@ -131,6 +179,12 @@ func (s Set) Intersect(other Set) Set {
 
 // Minus returns the hashes of s that are not in other.
 func (s Set) Minus(other Set) Set {
+	switch {
+	case other.Covers(s):
+		return nil
+	case !s.Overlaps(other):
+		return s
+	}
 	return s.Intersect(other.complement())
 }
 

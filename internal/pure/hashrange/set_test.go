@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/sharding"
@@ -34,6 +35,12 @@ func TestSetAlgebra(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 1))
 	for range 5000 {
 		a, b := randomSet(rng), randomSet(rng)
+		if want := slices.ContainsFunc(edges, func(hash uint64) bool { return a.Has(hash) && b.Has(hash) }); a.Overlaps(b) != want {
+			t.Fatalf("%v overlaps %v: got %v", a, b, !want)
+		}
+		if want := NewSet(slices.Concat(a, b)...).Equal(a); a.Covers(b) != want {
+			t.Fatalf("%v covers %v: got %v", a, b, !want)
+		}
 		for name, op := range map[string]struct {
 			got  Set
 			want func(inA, inB bool) bool

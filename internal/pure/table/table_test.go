@@ -167,7 +167,7 @@ func FuzzDecode(f *testing.F) {
 		}
 		var all hashrange.Set
 		for _, share := range table.Shares() {
-			if !all.Intersect(share).Empty() {
+			if all.Overlaps(share) {
 				t.Fatalf("rows overlap in %s", text)
 			}
 			all = all.Union(share)

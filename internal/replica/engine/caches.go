@@ -47,7 +47,7 @@ func (cs caches) health(wanted, warm hashrange.Set, now time.Time, staleAfter ti
 		if !s.Active {
 			continue
 		}
-		if h.Obstacle == "" && (s.Err != nil || !wanted.Minus(s.Synced).Empty()) {
+		if h.Obstacle == "" && (s.Err != nil || !s.Synced.Covers(wanted)) {
 			h.Obstacle = obstacle(s)
 		}
 		h.Synced, errs = h.Synced.Intersect(s.Synced), append(errs, s.Err)

@@ -71,7 +71,7 @@ func (c *controller) Keys(ranges hashrange.Set) engine.KeySet {
 func (c *controller) Demote(lost engine.KeySet, last bool) {
 	ranges, w := c.asked[0], c.p.w
 	point := w.rng.IntN(len(w.points))
-	if !ranges.Minus(c.promoted).Empty() || last != ranges.Equal(c.promoted) || lost(keyOf(point)) != ranges.Has(w.points[point].Hash) {
+	if !c.promoted.Covers(ranges) || last != ranges.Equal(c.promoted) || lost(keyOf(point)) != ranges.Has(w.points[point].Hash) {
 		w.failf("wrong demotion: %s loses %v of %v, and last is %v", c.p.name, ranges, c.promoted, last)
 	}
 	c.asked, c.promoted, c.demotions = c.asked[1:], c.promoted.Minus(ranges), c.demotions+1
@@ -134,7 +134,7 @@ func (c *controller) checkTold() {
 func (c *controller) reconcile() {
 	p, w := c.p, c.p.w
 	admitted := p.engine.Admitted()
-	if !admitted.Minus(p.filled).Empty() {
+	if !p.filled.Covers(admitted) {
 		w.failf("stale cache: %s admits a key that it has not read", p.name)
 	}
 	if since := p.failingSince; !admitted.Empty() && !since.IsZero() && p.Now().Sub(since) > w.timing.RenewDeadline+moment {

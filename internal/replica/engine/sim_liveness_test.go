@@ -127,7 +127,7 @@ var endlessFaults = map[string]func(*world){
 		p[0].kill()
 		w.runFor(5 * time.Second)
 		p[1].terminate()
-		w.runUntil("the live replica has its rows", drain+2*time.Second, func() bool { return share.Minus(p[2].engine.Admitted()).Empty() })
+		w.runUntil("the live replica has its rows", drain+2*time.Second, func() bool { return p[2].engine.Admitted().Covers(share) })
 	},
 	"DeadReplicaInheritsNothingFromAnother": func(w *world) {
 		w.timing = defaultTiming
@@ -138,7 +138,7 @@ var endlessFaults = map[string]func(*world){
 		p[1].kill()
 		// The slowest clock takes a twentieth longer.
 		w.runUntil("the live replica has the first one's rows", time.Minute*21/20+2*time.Second-second, func() bool {
-			return share.Minus(p[2].engine.Admitted()).Empty()
+			return p[2].engine.Admitted().Covers(share)
 		})
 	},
 	"DeadNewcomerCostsNoPause": func(w *world) {

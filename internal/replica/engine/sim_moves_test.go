@@ -144,7 +144,7 @@ var moves = map[string]func(*world){
 		if w.held(p[2]) {
 			p[1].kill()
 			w.runUntil("the first is fenced", time.Minute, func() bool { return !w.held(p[2]) })
-			w.runUntil("the live replica has its rows", 3*time.Second, func() bool { return share.Minus(p[0].engine.Admitted()).Empty() })
+			w.runUntil("the live replica has its rows", 3*time.Second, func() bool { return p[0].engine.Admitted().Covers(share) })
 		}
 	},
 	"OwnerThatIsOftenLateIsSeldomReadFor": func(w *world) {

@@ -90,7 +90,7 @@ func (e *Engine) Busy(ranges hashrange.Set) (busy []string) {
 		}
 	}
 	for _, s := range e.subscriptions {
-		if slices.ContainsFunc(s.demotions, func(d demotion) bool { return !d.ranges.Intersect(ranges).Empty() }) {
+		if slices.ContainsFunc(s.demotions, func(d demotion) bool { return d.ranges.Overlaps(ranges) }) {
 			busy = append(busy, "Demote of "+s.name)
 		}
 	}
