@@ -100,7 +100,7 @@ func (m *Machine) allowed() Assignment {
 		a.Lapse = errGuards
 	}
 	cached := h.assignment.Cache.Union(h.assignment.Warm)
-	own := m.rows().Minus(h.withheld).Minus(m.room.parked)
+	own := m.rows().Union(m.taking.arriving).Minus(h.withheld).Minus(m.room.parked)
 	if m.leaving() {
 		own = own.Intersect(cached)
 	}
@@ -114,13 +114,16 @@ func (m *Machine) allowed() Assignment {
 		// Should they come back, another replica may have had them meanwhile.
 		a.Cache = own.Minus(mv.ranges)
 	}
-	a.Admit = a.Cache
+	a.Admit = a.Cache.Intersect(m.rows())
 	if mv.isClosed() {
-		a.Admit = a.Cache.Minus(mv.ranges)
+		a.Admit = a.Admit.Minus(mv.ranges)
 	}
 	// Free rows are this replica's after one write, and a read that begins then needs no proof.
 	offered := m.taking.accepted.Minus(m.orphans.free.Minus(cached)).Minus(m.room.parked)
 	a.Warm = own.Union(offered).Minus(a.Cache)
+	if !m.waitingForStock() && m.unread().Empty() {
+		a.Expected = m.taking.fromOwners.Intersect(offered)
+	}
 	return a
 }
 
@@ -135,7 +138,7 @@ func (m *Machine) followProgress() {
 	if gained := h.progress.Synced.Minus(before.Synced); !gained.Empty() {
 		took := m.now.Sub(h.pendingSince)
 		m.cfg.Log.Info("Synced rows; admitting their keys", "ranges", gained.String(), "took", took)
-		m.out.Synced = append(m.out.Synced, took)
+		m.cfg.Recorder.Synced(took)
 		m.taking.backOff = 0
 	}
 	if read := h.progress.Warm.Minus(before.Warm).Intersect(m.taking.accepted); !read.Empty() {

@@ -40,11 +40,13 @@ type Config struct {
 	// Ordinals is zero unless stock replicas may be elected by ordinal.
 	Ordinals Ordinals
 
-	// Capacity says how many bytes the replica may cache, given how many it does. It must be quick, and may be nil.
-	Capacity func(cached int64) Capacity
+	// Capacity says how many bytes a read may bring the caches to, and how many they may keep, given how many
+	// they hold. With no limit both are zero. It must be quick, and may be nil.
+	Capacity func(cached int64) (toRead, toKeep int64)
 	// OwnerKeyOption is how the program would choose the owner key. It is used in messages only.
 	OwnerKeyOption string
 	Log            *slog.Logger
+	Recorder       Recorder
 	// NewSuffix returns a random suffix for a Lease's name.
 	NewSuffix func() string
 }
@@ -57,9 +59,16 @@ type Ordinals struct {
 	Elected int
 }
 
-// Capacity is how many bytes a read may bring the caches to, and how many they may keep. With no limit it is zero.
-type Capacity struct {
-	ToRead, ToKeep int64
+// Recorder hears what is worth a metric or an Event. No method may block.
+type Recorder interface {
+	// Drained is called when the reconciles of rows that are to go have ended.
+	Drained(took time.Duration)
+	// Synced is called when the caches have read rows that were gained.
+	Synced(took time.Duration)
+	// Fenced is called when the bucket is found fenced or deleted.
+	Fenced()
+	RenewalFailed()
+	Event(Event)
 }
 
 // Replica is what a Machine may ask of the replica that it speaks for. No method blocks, or changes anything.

@@ -33,7 +33,7 @@ const (
 
 // announce is for an Event about this replica's pod.
 func (m *Machine) announce(reason, message string) {
-	m.out.Events = append(m.out.Events, Event{Pod: m.cfg.Pod, PodUID: m.cfg.PodUID, Warning: reason != ReasonHandover, Reason: reason, Message: message})
+	m.cfg.Recorder.Event(Event{Pod: m.cfg.Pod, PodUID: m.cfg.PodUID, Warning: reason != ReasonHandover, Reason: reason, Message: message})
 }
 
 // announceGain is for the taker to call. A giver may exit before its Event is sent.
@@ -61,12 +61,12 @@ func (m *Machine) announceFencing(b *bucket) {
 		e.PodUID = b.report.PodUID
 	}
 	e.Message = fmt.Sprintf("Did not renew its Lease %s within %v, so %s has fenced it, and its keys go to the other replicas", b.Name, table.Duration(b.Lease), m.cfg.Pod)
-	m.out.Events = append(m.out.Events, e)
+	m.cfg.Recorder.Event(e)
 }
 
 func (m *Machine) announceFenced(bucket string) {
 	m.cfg.Log.Warn("The bucket Lease was fenced or deleted; cancelling reconciles and dropping every row", "bucket", bucket)
-	m.out.Fenced = true
+	m.cfg.Recorder.Fenced()
 	m.announce(ReasonFenced, fmt.Sprintf("Found its Lease %s fenced or deleted, so it has cancelled its reconciles and will join again", bucket))
 }
 

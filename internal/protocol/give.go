@@ -215,7 +215,7 @@ func (m *Machine) drain() {
 	default:
 		m.cfg.Log.Error("Reconciles ignore their cancelled context; handing over regardless", "keys", busy)
 	}
-	m.out.Drained = append(m.out.Drained, m.now.Sub(mv.closed))
+	m.cfg.Recorder.Drained(m.now.Sub(mv.closed))
 	m.enter(drained)
 }
 

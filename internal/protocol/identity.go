@@ -148,7 +148,9 @@ func (m *Machine) renew() {
 		return
 	}
 	report := m.report()
-	if sameNews(id.published, report) && !m.reached(id.renewed.Add(m.cfg.Timing.period())) {
+	// Rows that are arriving will change the report again, as soon as a list has shown them.
+	news := !sameNews(id.published, report) && m.taking.arriving.Empty()
+	if !news && !m.reached(id.renewed.Add(m.cfg.Timing.period())) {
 		return
 	}
 	m.addLoad(report)
@@ -157,7 +159,9 @@ func (m *Machine) renew() {
 	// The UID in the Lease keeps an update from re-creating one that was deleted.
 	request := Request{Verb: Update, Lease: m.stamp(id.lease.DeepCopy(), report), what: "renewing Lease " + id.name}
 	m.send(request, func(r Reply) {
-		m.out.RenewalFailed = r.Err != nil && (alone || !raced(r.Err))
+		if r.Err != nil && (alone || !raced(r.Err)) {
+			m.cfg.Recorder.RenewalFailed()
+		}
 		m.renewed(r, report)
 	})
 }

@@ -63,12 +63,6 @@ type Output struct {
 	// Census asks for a count of all the cluster's objects.
 	Census bool
 
-	Events []Event
-	// Drained and Synced have the time of a drain, or of a sync of gained rows, that has ended.
-	Drained, Synced []time.Duration
-	// Fenced is set if the bucket was found fenced or deleted.
-	Fenced, RenewalFailed bool
-
 	// Done is set in the last Output. Err is then set for a fault in the set-up, and says how to mend that.
 	Done bool
 	Err  error
@@ -81,6 +75,8 @@ type Assignment struct {
 	Cache hashrange.Set
 	// Warm are ranges to cache that another replica may be admitting.
 	Warm hashrange.Set
+	// Expected is the part of Warm whose owner is about to give it.
+	Expected hashrange.Set
 	// Urgent are keys to reconcile first when their range is gained.
 	Urgent table.KeyDigests
 	// Admit is the part of Cache whose keys may be admitted, once it is synced.

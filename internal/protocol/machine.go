@@ -5,7 +5,6 @@ package protocol
 
 import (
 	"cmp"
-	"errors"
 	"slices"
 	"time"
 
@@ -60,16 +59,10 @@ type Machine struct {
 
 // New returns a Machine that has yet to join. It waits for a Tick.
 func New(cfg Config, replica Replica) (*Machine, error) {
-	if cfg.Component == "" || !cfg.Key.Valid() || cfg.Pod == "" || cfg.Log == nil || cfg.NewSuffix == nil {
-		return nil, errors.New("a required field of protocol.Config is not set")
-	}
 	if err := cfg.Timing.Validate(); err != nil {
 		return nil, err
 	}
 	cfg.Timing.warnOfChanges(cfg.Log)
-	if cfg.Capacity == nil {
-		cfg.Capacity = func(int64) Capacity { return Capacity{} }
-	}
 	cfg.Guards = slices.Sorted(slices.Values(cfg.Guards))
 	return &Machine{
 		cfg: cfg, replica: replica,

@@ -64,7 +64,7 @@ func (m *Machine) findOrphans() {
 			}
 		case b == nil || !b.held() || m.restart.takesBack(b):
 			free = free.Union(share)
-			// On a slow server a claim must set out early, to arrive with the fence.
+		// On a slow server a claim must set out early, to arrive with the fence.
 		case m.seenFenced(b) || m.late(b) && m.passed(m.expiresAt(b)-m.server.writes) || m.expired(b):
 			due = due.Union(share)
 		case m.late(b):
@@ -102,7 +102,7 @@ func (m *Machine) proposeOrphans() {
 	if len(takers) > 0 && m.isSteward() {
 		m.proposeRest(takers)
 	}
-	m.again = m.again || !o.proposal.within(o.all.Minus(m.taking.accepted), func(to types.UID) bool { return to == me }).ranges().Empty()
+	m.again = m.again || !m.taking.accepted.Covers(o.proposal.to(me))
 }
 
 func (m *Machine) proposeRest(takers []balance.Member) {

@@ -39,12 +39,15 @@ func (m *Machine) park(ranges hashrange.Set) {
 func (m *Machine) reviewRoom() (excess hashrange.Set) {
 	r, rows, offered := &m.room, m.rows(), m.taking.accepted
 	share, borrowed := m.replica.Bytes()
-	limit := m.cfg.Capacity(share + borrowed)
-	if limit == (Capacity{}) {
+	var toRead, toKeep int64
+	if m.cfg.Capacity != nil {
+		toRead, toKeep = m.cfg.Capacity(share + borrowed)
+	}
+	if toRead == 0 {
 		*r = room{}
 		return nil
 	}
-	capacity, most := max(limit.ToRead-borrowed, 1), max(limit.ToKeep-borrowed, 1)
+	capacity, most := max(toRead-borrowed, 1), max(toKeep-borrowed, 1)
 	fill := int64(table.Fill * float64(capacity))
 	all := rows.Union(offered)
 	parked := r.parked.Intersect(all)
@@ -59,6 +62,7 @@ func (m *Machine) reviewRoom() (excess hashrange.Set) {
 		return nil
 	}
 	cached, _ := m.replica.Load(all.Minus(parked))
+	r.state.Capacity = capacity
 	r.parked = parked
 	r.seen = r.seen.Within(all.Minus(synced))
 	if known := cached.Total().Plus(r.seen.Total()); known.Objects > 0 {
@@ -72,7 +76,6 @@ func (m *Machine) reviewRoom() (excess hashrange.Set) {
 	reading := rows.Minus(synced).Minus(parked)
 	used += m.narrow(reading, cached, readable-used, fill-used)
 	used += m.narrow(offered.Minus(parked), cached, readable-used, fill-used)
-	r.state.Capacity = capacity
 	r.state.Room = max(fill-used, 0)
 
 	m.survey()

@@ -43,6 +43,8 @@ type observation struct {
 	excused time.Duration
 	// deaf is set if it has left an offer unanswered since this version.
 	deaf bool
+	// differs is set once its controllers have been logged as other than this replica's.
+	differs bool
 	// pod is its holder, also after fencing. crashed is set once that has counted against the pod.
 	pod     string
 	crashed bool

@@ -7,35 +7,28 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/knshard/knshard/internal/pure/hashrange"
 	"github.com/knshard/knshard/internal/pure/table"
 )
 
-// program tells replicas of another program, which was given the same component
-// name by mistake, from those of another release. Two programs that shared a
-// table would each reconcile only part of their keys. Releases add and drop
-// controllers, so only replicas with none in common are taken for strangers.
-type program struct {
-	// digests are Config.Controllers as a report has them.
-	digests []string
-	// differing are the buckets whose controllers have been logged as different.
-	differing sets.Set[types.UID]
-}
+// program is the digests of this replica's controllers. It tells replicas of another program, which was given the same
+// component name by mistake, from those of another release. Two programs that shared a table would each reconcile only
+// part of their keys. Releases add and drop controllers, so only replicas with none in common are taken for strangers.
+type program []string
 
 func newProgram(controllers []string) program {
 	digests := sets.New[string]()
 	for _, name := range controllers {
 		digests.Insert(fmt.Sprintf("%08x", uint32(hashrange.Hash(name))))
 	}
-	return program{digests: sets.List(digests)}
+	return sets.List(digests)
 }
 
-func (p *program) stranger(b *bucket) bool {
-	return b.report != nil && len(b.report.Controllers) > 0 && len(p.digests) > 0 &&
-		!slices.ContainsFunc(b.report.Controllers, func(digest string) bool { return slices.Contains(p.digests, digest) })
+func (p program) stranger(b *bucket) bool {
+	return b.report != nil && len(b.report.Controllers) > 0 && len(p) > 0 &&
+		!slices.ContainsFunc(b.report.Controllers, func(digest string) bool { return slices.Contains(p, digest) })
 }
 
 // rival returns the oldest bucket, if that is a stranger's. The component is then
@@ -63,17 +56,13 @@ func (m *Machine) checkProgram() error {
 
 // warnOfOtherControllers logs once for each peer that has only some controllers in common.
 func (m *Machine) warnOfOtherControllers() {
-	p := &m.program
-	logged := p.differing
-	p.differing = nil
 	for _, b := range m.view.buckets {
-		if !b.held() || b.report == nil || len(b.report.Controllers) == 0 || slices.Equal(b.report.Controllers, p.digests) || p.stranger(b) {
+		seen := m.peers.seen[b.UID]
+		if seen.differs || !b.held() || b.report == nil || len(b.report.Controllers) == 0 || slices.Equal(b.report.Controllers, m.program) || m.program.stranger(b) {
 			continue
 		}
-		if !logged.Has(b.UID) {
-			m.cfg.Log.Warn("A replica runs other controllers than this one, and a controller's keys wait while their row is with a replica that lacks it. "+
-				"That ends with a rollout; two programs need a component name each", "pod", table.Holder(b.Lease))
-		}
-		p.differing = p.differing.Union(sets.New(b.UID))
+		seen.differs = true
+		m.cfg.Log.Warn("A replica runs other controllers than this one, and a controller's keys wait while their row is with a replica that lacks it. "+
+			"That ends with a rollout; two programs need a component name each", "pod", table.Holder(b.Lease))
 	}
 }

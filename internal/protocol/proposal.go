@@ -33,6 +33,11 @@ func (p proposal) ranges() (all hashrange.Set) {
 	return all
 }
 
+// to returns the ranges that are for one taker.
+func (p proposal) to(taker types.UID) hashrange.Set {
+	return p.within(hashrange.All(), func(uid types.UID) bool { return uid == taker }).ranges()
+}
+
 func (p proposal) offers() (offers []table.Offer) {
 	for _, part := range p {
 		offers = append(offers, table.Offer{To: part.to, Ranges: table.Spans(part.ranges), Load: part.load, Busy: part.busy})
@@ -81,7 +86,7 @@ func (m *Machine) awaitClaims(p proposal, ranges hashrange.Set) {
 		if b == nil || b.report == nil || b.UID == m.identity.uid() {
 			continue
 		}
-		owed := offeredTo(b.UID, m.identity.published).Intersect(part.ranges).Intersect(ranges).Minus(table.Ranges(b.report.Claims))
+		owed := proposalIn(m.identity.published).to(b.UID).Intersect(part.ranges).Intersect(ranges).Minus(table.Ranges(b.report.Claims))
 		switch {
 		case owed.Empty():
 			part.asked = time.Time{}
@@ -93,27 +98,20 @@ func (m *Machine) awaitClaims(p proposal, ranges hashrange.Set) {
 	}
 }
 
-// offeredTo returns the ranges that a report, which may be nil, offers to a bucket.
-func offeredTo(uid types.UID, report *table.Report) (ranges hashrange.Set) {
+// proposalIn undoes offers. The report may be nil.
+func proposalIn(report *table.Report) (p proposal) {
 	if report == nil {
 		return nil
 	}
 	for _, o := range report.Offers {
-		if o.To == uid {
-			ranges = ranges.Union(table.Ranges(o.Ranges))
-		}
+		p = append(p, part{to: o.To, ranges: table.Ranges(o.Ranges), load: o.Load, busy: o.Busy})
 	}
-	return ranges
+	return p
 }
 
 // proposalOf returns the offers of another replica that stand. One that is silent cannot take back those of rows that have found an owner.
-func (m *Machine) proposalOf(b *bucket) (p proposal) {
-	if b.report == nil {
-		return nil
-	}
-	for _, o := range b.report.Offers {
-		p = append(p, part{to: o.To, ranges: table.Ranges(o.Ranges), load: o.Load, busy: o.Busy})
-	}
+func (m *Machine) proposalOf(b *bucket) proposal {
+	p := proposalIn(b.report)
 	if len(p) == 0 || m.punctual(b) {
 		return p
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/knshard/knshard/internal/pure/table"
 )
 
-// This file has all that differs between the moves of a replica's own rows:
-// when each begins, which ranges and takers it is for, and when it is called off.
+// This file says of each move of a replica's own rows when it begins,
+// which ranges and takers it is for, and when it is called off.
 
 // reason is why rows move. It is logged as it is.
 type reason string

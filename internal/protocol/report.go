@@ -27,7 +27,7 @@ func (m *Machine) report() *table.Report {
 		Claims:      table.Spans(m.claims()),
 		Warm:        table.Spans(progress.Warm.Minus(m.rows())),
 		Memory:      m.room.state,
-		Controllers: m.program.digests,
+		Controllers: m.program,
 		Kinds:       cfg.Kinds,
 		Whole:       cfg.Whole,
 		Period:      table.MillisOf(cfg.Timing.period()),

@@ -126,7 +126,7 @@ func (s *stage) start(pod string) {
 	s.actors = append(s.actors, a)
 	var err error
 	a.machine, err = protocol.New(protocol.Config{
-		Component: "story", Key: hashrange.Namespace, Pod: pod, PodUID: "uid", Guards: []string{guard}, Log: slog.New(a),
+		Component: "story", Key: hashrange.Namespace, Pod: pod, PodUID: "uid", Guards: []string{guard}, Log: slog.New(a), Recorder: a,
 		Timing:    protocol.Timing{LeaseDuration: time.Minute, RenewDeadline: 40 * time.Second, RetryPeriod: 10 * time.Second, DrainLimit: 20 * time.Second},
 		NewSuffix: func() string { return fmt.Sprint(pod, s.now.Unix()) },
 	}, a)
@@ -212,6 +212,12 @@ func (a *actor) Handle(_ context.Context, r slog.Record) error {
 	a.tell(line)
 	return nil
 }
+
+func (*actor) Drained(time.Duration) {}
+func (*actor) Synced(time.Duration)  {}
+func (*actor) Fenced()               {}
+func (*actor) RenewalFailed()        {}
+func (*actor) Event(protocol.Event)  {}
 
 func (a *actor) Progress() protocol.Progress            { return a.progress }
 func (*actor) Busy(hashrange.Set) []string              { return nil }

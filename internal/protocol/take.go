@@ -19,6 +19,9 @@ const claimDelay = minAnswerTime / 3
 type taking struct {
 	// accepted has them all, and fromOwners those that their owners have offered.
 	accepted, fromOwners hashrange.Set
+	// arriving are those that the watch has shown to be this replica's, and no view yet. Their last
+	// owner has stopped, so their proof can begin. On a slow server that saves the time of a list.
+	arriving hashrange.Set
 	// since is when the last were added, and from is that by the contact clock.
 	since time.Time
 	from  time.Duration
@@ -61,7 +64,21 @@ func (m *Machine) accept() {
 	}
 	t.accepted = accepted
 	t.fromOwners = fromOwners
+	t.arriving = m.watchedRows(accepted)
 	m.backOffIfUnread()
+}
+
+// watchedRows returns those of ranges that the watch gives to this replica, if it is ahead of the view.
+func (m *Machine) watchedRows(ranges hashrange.Set) hashrange.Set {
+	v := m.view
+	if ranges.Empty() || !v.hasTable() || sameVersion(m.peers.seen[v.tableLease.UID].lease, v.tableLease) {
+		return nil
+	}
+	watched, err := table.Decode(m.peers.seen[v.tableLease.UID].lease.Annotations[table.TableAnnotation])
+	if err != nil || watched.Epoch <= v.table.Epoch {
+		return nil
+	}
+	return watched.Shares()[m.identity.uid()].Intersect(ranges)
 }
 
 // unread returns the accepted ranges that are still being read.

@@ -10,6 +10,6 @@
 //  4. In lease mode it calls [Member.Run], once the controllers have started. The
 //     replica joins when each informer has shown that it can list and watch, and a share fits in memory.
 //
-// Lease mode stops in this order: the signal ends admission, the coordinator
-// drains and hands over, and only then does the program's context end.
+// Lease mode stops in this order: at the signal the replica offers its rows and works on, it
+// drains and hands over once their takers have read them, and only then does the program's context end.
 package replica

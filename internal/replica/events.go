@@ -38,7 +38,7 @@ func newEvents(ctx context.Context, r *Replica, component table.Component) event
 	return events{broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: string(component)}), r.Namespace}
 }
 
-// Event implements a part of coordinator.Recorder.
+// Event implements a part of protocol.Recorder.
 func (s events) Event(e protocol.Event) {
 	kind := corev1.EventTypeNormal
 	if e.Warning {

@@ -91,9 +91,7 @@ type Leadership struct {
 
 // NewLeadership also returns the context for the reconcile, which is cancelled with any of its tickets.
 func NewLeadership(parent context.Context, e *engine.Engine, s *engine.Subscription) (context.Context, *Leadership) {
-	// A parent would hold on to a child that is never cancelled.
-	ctx, cancel := context.WithCancelCause(context.WithoutCancel(parent))
-	detach := context.AfterFunc(parent, func() { cancel(context.Cause(parent)) })
+	ctx, cancel, detach := engine.Detachable(parent)
 	return ctx, &Leadership{subscription: s, engine: e, cancel: cancel, detach: detach, tickets: map[uint64]*engine.Ticket{}}
 }
 

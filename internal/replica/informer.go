@@ -6,7 +6,6 @@ package replica
 import (
 	"cmp"
 	"context"
-	"log/slog"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -42,7 +41,7 @@ func (r *Replica) NewInformer(s Source, resync time.Duration) *Informer {
 	i := &Informer{Source: s, kind: kind}
 	name := i.Name()
 	cfg := shardcache.Config{
-		Name: name, Key: r.Key, Fixed: r.Fixed, Resync: resync, Log: func() *slog.Logger { return r.Log }, FixedOption: r.Words.FixedRanges,
+		Name: name, Key: r.Key, Fixed: r.Fixed, Resync: resync, Log: r.Log, FixedOption: r.Words.FixedRanges,
 		List: s.list, Watch: s.watch, EndlessWatches: r.Server.Config == nil, Pages: &r.Server.pages, ClusterScoped: !s.Namespaced, Optional: s.Optional,
 		Changed: r.Engine.Refresh, Starts: r.Server.learn, Stops: func() { r.forget(i) },
 		// To name a type for the owner key or the UID key is to declare that its Lists are of the share.

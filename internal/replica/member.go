@@ -108,11 +108,11 @@ func (m *Member) awaitRoom(ctx context.Context, r *Replica, p Program) *memory.M
 	meter := memory.NewMeter(limit, borrowed)
 	_ = wait.PollUntilContextCancel(ctx, time.Second, true, func(context.Context) (bool, error) {
 		_, borrowed := r.Engine.Bytes()
-		capacity := meter.Capacity(borrowed)
-		if capacity.Unlimited() {
+		capacity, _ := meter.Capacity(borrowed)
+		if capacity == 0 {
 			return true, nil
 		}
-		if left := capacity.ToRead - borrowed; left >= leastCapacity {
+		if left := capacity - borrowed; left >= leastCapacity {
 			r.Log.Info("Caching no more than fits in the memory limit; "+r.Words.NoMemoryLimit+" turns that off", "limit", limit.Bytes(), "capacity", left)
 			return true, nil
 		}

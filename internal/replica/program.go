@@ -53,19 +53,19 @@ func (p Program) coordinatorConfig(ctx context.Context, r *Replica, recorder *me
 			OwnerKeyOption: r.Words.OwnerKey,
 			Log:            r.Log,
 			NewSuffix:      func() string { return rand.String(8) },
+			Recorder: struct {
+				*metrics.Recorder
+				events
+			}{recorder, newEvents(ctx, r, p.Component)},
 		},
 		Client: coordinator.NewClient(ctx, r.Server.leases(r.Namespace), p.Timing.RenewDeadline),
 		Census: func(done func(balance.Points)) { go func() { done(r.census(ctx)) }() },
-		Recorder: struct {
-			*metrics.Recorder
-			events
-		}{recorder, newEvents(ctx, r, p.Component)},
 	}
 	if r.Key != hashrange.Namespace {
 		cfg.Kinds = *r.Placement.kinds.Load()
 	}
 	if meter != nil {
-		cfg.Capacity = func(cached int64) protocol.Capacity { return protocol.Capacity(meter.Capacity(cached)) }
+		cfg.Capacity = meter.Capacity
 	}
 	return cfg
 }

@@ -5,7 +5,6 @@ package replica
 
 import (
 	"context"
-	"log/slog"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -38,7 +37,7 @@ type Replica struct {
 
 // New makes no request. cfg is nil among fake clients, which serve fixed mode only.
 func New(life context.Context, cfg *rest.Config, s Settings, f Frontend) (*Replica, error) {
-	e, err := engine.New(engine.Config{Key: s.Key, Fixed: s.Fixed, Clock: clock.RealClock{}, Log: func() *slog.Logger { return f.Log }, Gated: f.Words.Gated})
+	e, err := engine.New(engine.Config{Key: s.Key, Fixed: s.Fixed, Clock: clock.RealClock{}, Log: f.Log, Gated: f.Words.Gated})
 	if err != nil {
 		return nil, err
 	}

@@ -231,7 +231,7 @@ func TestFlushDeliversADeletionThatNoReadShows(t *testing.T) {
 	key := beside(c.Populate(rig.Tenants(1), 1, samplev1.WidgetSpec{})[0], "brief")
 	client := c.Sample.SampleV1()
 	informer := shardcache.New(shardcache.Config{
-		Name: "widgets", Key: hashrange.Namespace, Fixed: hashrange.All(), Log: func() *slog.Logger { return slog.New(slog.DiscardHandler) },
+		Name: "widgets", Key: hashrange.Namespace, Fixed: hashrange.All(), Log: slog.New(slog.DiscardHandler),
 		List: func(ctx context.Context, r shardcache.Request) (runtime.Object, error) {
 			return client.Widgets(r.Namespace).List(ctx, r.Options)
 		},

@@ -107,7 +107,7 @@ func churnRanges(t *testing.T, c *rig.Cluster, namespaces []string, key hashrang
 	support := probe.New(c.Leases())
 	go support.Run(ctx, slog.New(slog.DiscardHandler))
 	cfg := shardcache.Config{
-		Name: "configmaps", Key: key, Support: support, Log: func() *slog.Logger { return slog.New(slog.DiscardHandler) },
+		Name: "configmaps", Key: key, Support: support, Log: slog.New(slog.DiscardHandler),
 		List: func(ctx context.Context, r shardcache.Request) (runtime.Object, error) {
 			r.Options.ShardSelector = r.ShardSelector
 			return client.ConfigMaps(r.Namespace).List(ctx, r.Options)

@@ -32,7 +32,7 @@ func TestWarmCacheCatchesUpWithNoSecondRead(t *testing.T) {
 		client := c.Sample.SampleV1()
 		var reads atomic.Int32
 		informer := shardcache.New(shardcache.Config{
-			Name: "widgets", Key: hashrange.Namespace, Log: func() *slog.Logger { return slog.New(slog.DiscardHandler) },
+			Name: "widgets", Key: hashrange.Namespace, Log: slog.New(slog.DiscardHandler),
 			List: func(ctx context.Context, r shardcache.Request) (runtime.Object, error) {
 				if r.Options.Limit > 1 {
 					reads.Add(1)

@@ -59,8 +59,11 @@ var cacheMutants = map[string]mutant{
 	"object comes back after its tombstone": {[]edit{{keeper, "if k.wasInferred(", "if false && k.wasInferred("}}, informer, "TestObjectWithATombstone", "the handler heard"},
 	"inferred deletion heard twice":         {[]edit{{overtaken, "return i >= 0\n", "return false\n"}}, informer, "TestSecondReadSkips", "the handler heard"},
 	"gain by name skips the watch":          {[]edit{{byName, "next.resume = k.position.resume", ""}}, informer, "TestAnotherGainSkips", "has jumped"},
-	"large range read twice":                {[]edit{{feed, " && f.sink.ledger.bytesIn(ranges) < tinyRead", ""}}, informer, "TestLargeRangeIsProved", "3 lists"},
-	"flush with no sentinel":                {[]edit{{queueFlush, "b.queue.Len() > 0", "false"}}, controllers, "TestFlushFindsADeletionAtTheEnd", "has ended before"},
+	"large range read twice":                {[]edit{{proof, " || f.sink.ledger.bytesIn(ranges) >= tinyRead", ""}}, informer, "TestLargeRangeIsProved", "3 lists"},
+	"proof waits for a spent watch": {
+		[]edit{{intake, "w.stream.target == nextBookmark", "false"}}, informer, "TestExpectedProof", "watches, the last",
+	},
+	"flush with no sentinel": {[]edit{{queueFlush, "b.queue.Len() > 0", "false"}}, controllers, "TestFlushFindsADeletionAtTheEnd", "has ended before"},
 	"flush behind a long queue": {
 		[]edit{{"internal/replica/backlog/backlog.go", "len(b.flushes) > 0", "false"}}, controllers, "TestFlushFindsADeletionAtTheEnd", "not ended in time",
 	},
@@ -76,7 +79,7 @@ var cacheMutants = map[string]mutant{
 	},
 	"silent stall is kept":    {silentStall, simulation, "TestBehaviour/SyncThatHangs", "still not"},
 	"long read is given away": {[]edit{{give, "		toRead = mv.ranges\n", "toRead = nil\n"}}, simulation, "TestBehaviour/ReadOfMany", "still not"},
-	"no margin for keeping":   {[]edit{{parking, "max(limit.ToKeep-borrowed, 1)", "max(limit.ToRead-borrowed, 1)"}}, simulation, "TestMemoryLimit/NearlyFull", "a pause"},
+	"no margin for keeping":   {[]edit{{parking, "max(toKeep-borrowed, 1)", "max(min(toRead, toKeep)-borrowed, 1)"}}, simulation, "TestMemoryLimit/NearlyFull", "a pause"},
 	"stopped informer counts": {[]edit{{"internal/replica/informer.go", "r.Engine.RemoveCache(stopped.Informer)", ""}}, endToEnd, "TestInformersAtAnyTime", "timed out"},
 	"ready with no room": {
 		[]edit{{"internal/replica/member.go", "return false, nil", "return true, nil"}}, endToEnd, "TestPodWithNoRoom", "it is ready, or has joined",

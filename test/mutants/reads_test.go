@@ -40,7 +40,7 @@ var readMutants = map[string]mutant{
 		[]edit{{lookups, "case exists && v.share.Has(", "case exists || exists && v.share.Has("}}, informer, "TestOwnKeyIsNever", "another replica reconciles",
 	},
 	"borrowed bytes not counted": {
-		[]edit{{parking, "max(limit.ToRead-borrowed, 1), max(limit.ToKeep-borrowed, 1)", "limit.ToRead, limit.ToKeep"}}, simulation, "TestMemoryLimit/WhatIsBorrowed", "over the limit",
+		[]edit{{parking, "max(toRead-borrowed, 1), max(toKeep-borrowed, 1)", "toRead, toKeep"}}, simulation, "TestMemoryLimit/WhatIsBorrowed", "over the limit",
 	},
 	"pinned key levelled away": {[]edit{{reasons, ".Minus(m.replica.Pinned())", ""}}, simulation, "TestBehaviour/PinnedKeys", "a pinned key has moved"},
 	"leader's part not drained": {

@@ -5,7 +5,6 @@ package controllers
 
 import (
 	"context"
-	"reflect"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -49,7 +48,7 @@ type objects []*replica.Informer
 
 func findObjects(informers *replica.Informers, primary runtime.Object, r controller.Reconciler) objects {
 	if primary == nil {
-		primary = listedType(reflect.ValueOf(r), maxNesting)
+		primary = listedType(r)
 	}
 	return informers.Of(primary)
 }
@@ -70,37 +69,4 @@ func (os objects) having(key types.NamespacedName) (n int) {
 		}
 	}
 	return n
-}
-
-// listedType returns a nil object of the type in the Lister of a generated reconciler, which may be inside wrappers.
-func listedType(v reflect.Value, depth int) runtime.Object {
-	if v.Kind() == reflect.Interface {
-		v = v.Elem()
-	}
-	if !v.IsValid() || depth == 0 {
-		return nil
-	}
-	_, reconciles := v.Type().MethodByName("Reconcile")
-	v = reflect.Indirect(v)
-	if !reconciles || v.Kind() != reflect.Struct {
-		return nil
-	}
-	if lister, ok := v.Type().FieldByName("Lister"); ok && v.Type().Name() == "reconcilerImpl" {
-		return itemOf(lister.Type)
-	}
-	for i := range v.NumField() {
-		if obj := listedType(v.Field(i), depth-1); obj != nil {
-			return obj
-		}
-	}
-	return nil
-}
-
-func itemOf(lister reflect.Type) runtime.Object {
-	list, ok := lister.MethodByName("List")
-	if !ok || list.Type.NumOut() == 0 || list.Type.Out(0).Kind() != reflect.Slice {
-		return nil
-	}
-	obj, _ := reflect.Zero(list.Type.Out(0).Elem()).Interface().(runtime.Object)
-	return obj
 }

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"reflect"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -285,7 +284,7 @@ func TestPrimaryTypeIsFoundInsideWrappers(t *testing.T) {
 	}{
 		{&reconcilerImpl{}, "*v1.Pod"}, {outer{Reconciler: &reconcilerImpl{}}, "*v1.Pod"}, {&byHand{}, "<nil>"}, {loop, "<nil>"},
 	} {
-		if got := fmt.Sprintf("%T", listedType(reflect.ValueOf(tc.reconciler), maxNesting)); got != tc.want {
+		if got := fmt.Sprintf("%T", listedType(tc.reconciler)); got != tc.want {
 			t.Errorf("case %d: the type is %s, want %s", i, got, tc.want)
 		}
 	}

@@ -6,6 +6,7 @@ package controllers
 import (
 	"context"
 	"reflect"
+	"slices"
 
 	"knative.dev/pkg/controller"
 
@@ -15,40 +16,14 @@ import (
 
 // This file is about reconcilers that run on every replica for every key.
 
-// maxNesting bounds how many wrappers observes looks through, which may point at each other.
-const maxNesting = 6
-
 // observes reports whether a reconciler has a part for replicas that do not lead.
-// Generated code keeps the adopter's reconciler in a private field.
 func observes(r controller.Reconciler) bool {
-	return hasObserver(reflect.ValueOf(r), maxNesting)
-}
-
-func hasObserver(v reflect.Value, depth int) bool {
-	if v.Kind() == reflect.Interface {
-		v = v.Elem()
-	}
-	if !v.IsValid() || depth == 0 {
-		return false
-	}
-	// With constant names, the linker need not keep every method of every type.
-	t := v.Type()
-	_, observesKind := t.MethodByName("ObserveKind")
-	_, observesFinalization := t.MethodByName("ObserveFinalizeKind")
-	if observesKind || observesFinalization {
-		return true
-	}
-	if _, wraps := t.MethodByName("Reconcile"); !wraps {
-		return false
-	}
-	if v = reflect.Indirect(v); v.Kind() == reflect.Struct {
-		for i := range v.NumField() {
-			if hasObserver(v.Field(i), depth-1) {
-				return true
-			}
-		}
-	}
-	return false
+	return slices.ContainsFunc(layersOf(r), func(t reflect.Type) bool {
+		// With constant names, the linker need not keep every method of every type.
+		_, observesKind := t.MethodByName("ObserveKind")
+		_, observesFinalization := t.MethodByName("ObserveFinalizeKind")
+		return observesKind || observesFinalization
+	})
 }
 
 // observe reconciles a key whether or not it is admitted here.

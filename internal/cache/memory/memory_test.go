@@ -92,17 +92,17 @@ func TestCapacityFollowsWhatLasts(t *testing.T) {
 	const mb = 1 << 20
 	cycles, live, limit := int64(1), int64(10*mb), &Limit{}
 	m := newMeter(limit, 0, func() usage { return usage{cycles: cycles, needed: live} })
-	if !m.Capacity(0).Unlimited() {
-		t.Errorf("with no limit, the capacity is %+v", m.Capacity(0))
+	if toRead, toKeep := m.Capacity(0); toRead != 0 || toKeep != 0 {
+		t.Errorf("with no limit, the capacities are %d and %d", toRead, toKeep)
 	}
 	limit.bytes.Store(1 << 30)
 	collect := func(times int, found, cached int64) int64 {
-		var capacity Capacity
+		var toRead int64
 		for range times {
 			cycles, live = cycles+1, found
-			capacity = m.Capacity(cached)
+			toRead, _ = m.Capacity(cached)
 		}
-		return (at(readMark, limit.Bytes()) - capacity.ToRead) / mb
+		return (at(readMark, limit.Bytes()) - toRead) / mb
 	}
 	for _, step := range []struct {
 		what                string

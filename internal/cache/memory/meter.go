@@ -12,17 +12,6 @@ import (
 // that counts. Fewer could all have caught the pages of one read.
 const samples = 8
 
-// Capacity is how many bytes the caches may hold. With no limit it is zero.
-type Capacity struct {
-	// ToRead is how far a read may fill them. ToKeep is higher, so that what was read is not dropped for a small change.
-	ToRead, ToKeep int64
-}
-
-// Unlimited reports whether there is no limit.
-func (c Capacity) Unlimited() bool {
-	return c == Capacity{}
-}
-
 // Meter follows how much of a Limit is left for the caches. It is for one goroutine at a time.
 type Meter struct {
 	limit *Limit
@@ -45,9 +34,11 @@ func newMeter(limit *Limit, cached int64, read func() usage) *Meter {
 	return &Meter{limit: limit, usage: read, other: []int64{now.needed - cached}, cycles: now.cycles}
 }
 
-// Capacity is given the estimate of what the caches hold now. It makes up for the error
-// in that, so call it whenever they have grown. Under a limit, each figure is at least 1.
-func (m *Meter) Capacity(cached int64) Capacity {
+// Capacity returns how far a read may fill the caches, and how much they may keep. That is more, so that
+// what was read is not dropped for a small change. Both are zero with no limit, and otherwise at least 1.
+//
+// It is given the estimate of what they hold now. It makes up for the error in that, so call it whenever they have grown.
+func (m *Meter) Capacity(cached int64) (toRead, toKeep int64) {
 	if now := m.usage(); now.cycles != m.cycles {
 		// The collection may have been before an eviction.
 		m.other = append(m.other[max(len(m.other)-samples+1, 0):], now.needed-max(cached, m.cached))
@@ -56,7 +47,7 @@ func (m *Meter) Capacity(cached int64) Capacity {
 	m.cached = cached
 	limit, other := m.limit.Bytes(), slices.Min(m.other)
 	if limit == 0 {
-		return Capacity{}
+		return 0, 0
 	}
-	return Capacity{ToRead: max(at(readMark, limit)-other, 1), ToKeep: max(at(keepMark, limit)-other, 1)}
+	return max(at(readMark, limit)-other, 1), max(at(keepMark, limit)-other, 1)
 }

@@ -73,8 +73,7 @@ type Config struct {
 	Names *exclusion.Names
 	// WantNames, if set, is exclusion.Watcher's Want.
 	WantNames func() <-chan struct{}
-	// Log returns the logger, which sharedmain replaces after informers are made.
-	Log func() *slog.Logger
+	Log       *slog.Logger
 	// Changed, if set, is called when Status may have a new answer. No lock is held.
 	Changed func()
 	// Starts and Stops, if set, are each called once, as the Informer does so.

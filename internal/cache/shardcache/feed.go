@@ -80,7 +80,7 @@ func (f *feed) plan(ctx context.Context) {
 	f.floor.settle(ctx, f.sink, &w.position, f.progress)
 	f.planProof(ctx)
 	f.planFlushes(ctx)
-	w.plan(ctx, cmp.Or(f.proof.version, f.floor.target(&w.position), f.flushes.target()), !f.unannounced.Empty())
+	w.plan(ctx, cmp.Or(f.proof.version, f.floor.target(&w.position), f.flushes.target(), f.expectation()), !f.unannounced.Empty())
 	f.progress.setObstacle(f.obstacle())
 	f.announce(ctx)
 }
@@ -165,29 +165,6 @@ func (f *feed) chooseKeeper(named bool) {
 		// Any read fills the directory.
 		f.reads.again = f.reads.again.Union(anchor)
 		f.unannounced = f.unannounced.Minus(anchor)
-	}
-}
-
-// planProof ends a proof that is complete, and begins one that is called for.
-func (f *feed) planProof(ctx context.Context) {
-	w := f.watcher
-	switch {
-	case w.behind():
-		f.proof.abandon(f.progress)
-	case f.proof.holds(&w.position) && f.flush(ctx):
-		f.progress.proven(f.proof.ranges)
-		f.proof = proof{}
-		f.sink.cfg.Changed()
-	}
-	if !f.proof.ranges.Empty() {
-		return
-	}
-	switch ranges := f.progress.beginProof(w.position.ranges.Minus(w.position.partial)); {
-	case ranges.Empty():
-	case f.reads.took < quickRead && f.sink.ledger.bytesIn(ranges) < tinyRead || w.behind():
-		f.progress.readAgain(ranges)
-	default:
-		f.proof.ask(ctx, ranges, w)
 	}
 }
 

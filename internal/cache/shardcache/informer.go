@@ -76,12 +76,18 @@ func (i *Informer) Hold(held, warm hashrange.Set) {
 	}
 }
 
+// Expect names the warm ranges that are about to be held, so that their proof can be quick. It replaces the last ones.
+func (i *Informer) Expect(ranges hashrange.Set) {
+	i.feed.progress.expected.Store(&ranges)
+	i.feed.progress.changed.Raise()
+}
+
 // keepWhole borrows everything on behalf of all readers.
 func (i *Informer) keepWhole(reason string) (release func()) {
 	views, loan := i.feed.sink.views, i.feed.loans.Lend(everything)
 	views.update(func(v *view) {
 		if v.whole++; v.whole == 1 {
-			i.cfg.Log().Info("Caching a type whole", "resource", i.cfg.Name, "reason", reason)
+			i.cfg.Log.Info("Caching a type whole", "resource", i.cfg.Name, "reason", reason)
 		}
 	})
 	return func() {

@@ -74,6 +74,10 @@ func (f *feed) forward(ctx context.Context, event watch.Event) (replan bool) {
 	}
 	w.position.advance(version)
 	recovered := f.caughtUp()
+	if event.Type == watch.Bookmark && w.stream.target == nextBookmark {
+		w.close()
+		return true
+	}
 	if !asked {
 		w.dropEvent(obj.GetNamespace())
 		if w.couldExcludeMore() {

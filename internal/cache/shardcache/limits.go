@@ -118,7 +118,7 @@ func (l *limits) lower(sent scope, message string, err error, smaller func() int
 		return // It was sent before the limit was last lowered.
 	}
 	if r.begin() {
-		l.cfg.Log().Warn(message, "resource", l.cfg.Name, "selector", kind, "bytes", len(sent.shard)+sent.excluded.Size, "error", err)
+		l.cfg.Log.Warn(message, "resource", l.cfg.Name, "selector", kind, "bytes", len(sent.shard)+sent.excluded.Size, "error", err)
 	}
 	l.changed.Raise()
 }

@@ -53,6 +53,8 @@ type progress struct {
 	hurry   atomic.Bool
 	// impatient is set by a lookup that waits for ranges which lag.
 	impatient atomic.Bool
+	// expected has the ranges of the last Expect.
+	expected atomic.Pointer[hashrange.Set]
 
 	mu           sync.Mutex
 	held, warm   hashrange.Set

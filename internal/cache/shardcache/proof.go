@@ -60,3 +60,39 @@ func (p *proof) abandon(progress *progress) {
 	}
 	*p = proof{}
 }
+
+// planProof ends a proof that is complete, and begins one that is called for.
+func (f *feed) planProof(ctx context.Context) {
+	w := f.watcher
+	switch {
+	case w.behind():
+		f.proof.abandon(f.progress)
+	case f.proof.holds(&w.position) && f.flush(ctx):
+		f.progress.proven(f.proof.ranges)
+		f.proof = proof{}
+		f.sink.cfg.Changed()
+	}
+	if !f.proof.ranges.Empty() {
+		return
+	}
+	switch ranges := f.progress.beginProof(w.position.ranges.Minus(w.position.partial)); {
+	case ranges.Empty():
+	case !f.worthProving(ranges) || w.behind():
+		f.progress.readAgain(ranges)
+	default:
+		f.proof.ask(ctx, ranges, w)
+	}
+}
+
+func (f *feed) worthProving(ranges hashrange.Set) bool {
+	return f.reads.took >= quickRead || f.sink.ledger.bytesIn(ranges) >= tinyRead
+}
+
+// expectation returns the watch's target while a proof is about to be called for. The server puts a watch
+// down for a bookmark within a second, and then sends that on a timer of its own. This gets the first wait over with.
+func (f *feed) expectation() string {
+	if ranges := f.progress.expected.Load(); ranges != nil && !ranges.Empty() && f.worthProving(*ranges) {
+		return nextBookmark
+	}
+	return ""
+}

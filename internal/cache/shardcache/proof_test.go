@@ -53,6 +53,36 @@ func TestWarmRangeIsSyncedByProof(t *testing.T) {
 	}
 }
 
+func TestExpectedProofHasItsWatchOpenAlready(t *testing.T) {
+	warming(t, func(t *testing.T, f *fixture) {
+		wantWatches := func(want int, seconds int64) {
+			t.Helper()
+			if got, length := f.count(&f.watches), *f.last(&f.watches).Options.TimeoutSeconds; got != want || min(length, 44) != seconds {
+				t.Fatalf("%d watches, the last for %d s; want %d, and %d s", got, length, want, seconds)
+			}
+		}
+		before := f.count(&f.watches)
+		f.Expect(only("b"))
+		synctest.Wait()
+		wantWatches(before+1, 3)
+		f.event(watch.Bookmark, object("", "", 25))
+		wantWatches(before+2, 3)
+
+		f.Expect(nil)
+		f.win(30)
+		wantWatches(before+2, 3)
+		// This bookmark was on its way before the version, and the watch will get no other.
+		f.event(watch.Bookmark, object("", "", 29))
+		f.wantSynced("a")
+		wantWatches(before+3, 3)
+		f.event(watch.Bookmark, object("", "", 30))
+		f.wantSynced("a", "b")
+		f.pass()
+		f.wantLists(2)
+		wantWatches(before+4, 44)
+	})
+}
+
 func TestWatchThatIsCurrentNeedsNoBookmark(t *testing.T) {
 	warming(t, func(_ *testing.T, f *fixture) {
 		f.win(20)

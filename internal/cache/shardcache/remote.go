@@ -58,7 +58,7 @@ func (r *remote) list(scope readers.Scope) []any {
 		}
 		r.failures.lists.Add(1)
 		r.warnings.Do(func() {
-			r.cfg.Log().Warn("A List could not be read through to the API server; its caller waits", "resource", r.cfg.Name, "namespace", scope.Namespace, "error", err)
+			r.cfg.Log.Warn("A List could not be read through to the API server; its caller waits", "resource", r.cfg.Name, "namespace", scope.Namespace, "error", err)
 		})
 		select {
 		case <-time.After(delay()):

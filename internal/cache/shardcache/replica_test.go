@@ -36,7 +36,7 @@ func newReplica(t *testing.T, server *history, cfg Config) *replica {
 	r := &replica{t: t, server: server}
 	r.ranges.Store(new(hashrange.Set))
 	cfg.Name = "configmaps"
-	cfg.Log = func() *slog.Logger { return slog.New(slog.DiscardHandler) }
+	cfg.Log = slog.New(slog.DiscardHandler)
 	cfg.List = server.list
 	cfg.Watch = server.watch
 	cfg.Readers = readers.NewRegistry(r.share)

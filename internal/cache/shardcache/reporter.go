@@ -31,7 +31,7 @@ func (r *reporter) report(ctx context.Context, err error) {
 	if r.onError != nil {
 		r.onError(ctx, err)
 	}
-	r.warnings.Do(func() { r.source.cfg.Log().Warn("A sharded informer cannot read; retrying", "error", err) })
+	r.warnings.Do(func() { r.source.cfg.Log.Warn("A sharded informer cannot read; retrying", "error", err) })
 }
 
 // followMode notes how requests are to be narrowed, and returns the probe's signal of a change.

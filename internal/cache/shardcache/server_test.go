@@ -80,7 +80,7 @@ func newFixture(t *testing.T, cfg Config, prepare ...func(*Informer)) *fixture {
 	core, logs := observer.New(zap.InfoLevel)
 	log := slog.New(logr.ToSlogHandler(zapr.NewLogger(zap.New(core))))
 	cfg.Name, f.logs = "configmaps", logs
-	cfg.Log = func() *slog.Logger { return log }
+	cfg.Log = log
 	if cfg.Support == nil && cfg.Key.Selectable() {
 		cfg.Support = support(true)
 	}

@@ -110,7 +110,7 @@ func (s *sink) leaveOut(p *placeholder, place hashrange.Place) {
 		if p.tolerated {
 			effect = "A Get of it fails until it is mended or deleted"
 		}
-		s.cfg.Log().Error("An object cannot be decoded or transformed. "+effect,
+		s.cfg.Log.Error("An object cannot be decoded or transformed. "+effect,
 			"resource", s.cfg.Name, "key", cache.NamespacedNameAsObjectName(key).String(), "error", p.err)
 	}
 	s.undecodable[key] = omission{entry{Place: place, read: old.read}, p.tolerated}

@@ -27,6 +27,9 @@ const (
 	watchPatience = 15 * time.Second
 )
 
+// nextBookmark is the target of a watch that is to last until its one bookmark. No other would get one sooner.
+const nextBookmark = "next"
+
 // onTime reports whether a watch lasted as long as it asked to. The server's clock may be faster.
 func onTime(lasted, length time.Duration) bool {
 	return lasted >= length*4/5
@@ -88,7 +91,7 @@ type opening struct {
 // whether it has reached that version. awaited says that keys wait for it to open.
 func (w *watcher) plan(ctx context.Context, target string, awaited bool) {
 	w.join = nil
-	if s := w.stream; s != nil && (w.isOutdated(s) || target != "" && s.target != target) {
+	if s := w.stream; s != nil && (w.isOutdated(s) || target != "" && s.target != target && s.target != nextBookmark) {
 		w.close()
 	}
 	// A short watch is left to end, or a run of loans could keep it from proving anything.

@@ -21,29 +21,14 @@ type Config struct {
 	// Client must have no rate limit. The protocol bounds its own requests, and a renewal must wait for no other.
 	Client Client
 	// Census counts the cluster's objects. It must not block. It calls done later, with no points if the count failed.
-	Census   func(done func(balance.Points))
-	Recorder Recorder
-	Clock    Clock
+	Census func(done func(balance.Points))
+	Clock  Clock
 }
 
 // Clock is monotonic time. clock.RealClock is one.
 type Clock interface {
 	Now() time.Time
 	AfterFunc(time.Duration, func()) clock.Timer
-}
-
-// Recorder hears what is worth a metric or an Event. No method may block.
-type Recorder interface {
-	// Drained is called when the reconciles of rows that are to go have ended.
-	Drained(took time.Duration)
-	// Synced is called when the caches have read rows that were gained.
-	Synced(took time.Duration)
-	// Fenced is called when the bucket is found fenced or deleted.
-	Fenced()
-	// RenewalFailed is called for each renewal that fails.
-	RenewalFailed()
-	// Event is called for a handover, a fencing and a lack of room.
-	Event(protocol.Event)
 }
 
 // Local is the replica that a Coordinator speaks for. No method may block.

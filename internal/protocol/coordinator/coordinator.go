@@ -9,7 +9,6 @@ package coordinator
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"sync/atomic"
 
@@ -38,9 +37,6 @@ type Coordinator struct {
 
 // Start returns a running Coordinator for local.
 func Start(cfg Config, local Local) (*Coordinator, error) {
-	if cfg.Client == nil || cfg.Census == nil || cfg.Recorder == nil || cfg.Clock == nil {
-		return nil, errors.New("a required field of coordinator.Config is not set")
-	}
 	machine, err := protocol.New(cfg.Config, local)
 	if err != nil {
 		return nil, err
@@ -127,7 +123,6 @@ func (c *Coordinator) step(in protocol.Input) {
 		now := c.cfg.Clock.Now()
 		out := c.machine.Step(now, in)
 		c.carryOut(out)
-		c.record(out)
 		c.last = out
 		if out.Wake.After(now) {
 			c.timer = c.cfg.Clock.AfterFunc(out.Wake.Sub(now), c.tick)
@@ -142,7 +137,9 @@ func (c *Coordinator) carryOut(out protocol.Output) {
 		c.local.Inherit(out.Gained, out.Inherited)
 	}
 	c.local.Assign(out.Assignment)
-	c.local.Cancel(out.Cancel, protocol.ErrDrainLimit)
+	if !out.Cancel.Empty() {
+		c.local.Cancel(out.Cancel, protocol.ErrDrainLimit)
+	}
 	if out.Flush.Number != c.last.Flush.Number {
 		c.flush(out.Flush)
 	}
@@ -172,23 +169,4 @@ func (c *Coordinator) flush(f protocol.Flush) {
 	c.local.Flush(ctx, f.Ranges, func() {
 		c.cfg.Clock.AfterFunc(0, func() { c.step(protocol.Flushed{Number: f.Number}) })
 	})
-}
-
-func (c *Coordinator) record(out protocol.Output) {
-	r := c.cfg.Recorder
-	for _, e := range out.Events {
-		r.Event(e)
-	}
-	for _, took := range out.Drained {
-		r.Drained(took)
-	}
-	for _, took := range out.Synced {
-		r.Synced(took)
-	}
-	if out.Fenced {
-		r.Fenced()
-	}
-	if out.RenewalFailed {
-		r.RenewalFailed()
-	}
 }

@@ -20,6 +20,7 @@ import (
 // Cache is what the Engine needs of a shardcache.Informer. No method may block.
 type Cache interface {
 	Hold(held, warm hashrange.Set)
+	Expect(hashrange.Set)
 	Retry()
 	// Flush calls done once every handler has heard of each deletion that the server had accepted before the call.
 	Flush(ctx context.Context, done func())

@@ -35,8 +35,7 @@ type Config struct {
 	Fixed hashrange.Set
 	// Clock times the Assignment, and runs the calls to listeners.
 	Clock coordinator.Clock
-	// Log returns the logger, which sharedmain replaces after the Engine is made.
-	Log func() *slog.Logger
+	Log   *slog.Logger
 	// Gated names, for the log, the controllers that wait for admission.
 	Gated string
 }
@@ -84,11 +83,8 @@ func (a *admission) over(c coordinator.Clock) bool {
 
 // New returns an Engine that wants and admits nothing.
 func New(cfg Config) (*Engine, error) {
-	switch {
-	case !cfg.Key.Valid():
+	if !cfg.Key.Valid() {
 		return nil, fmt.Errorf("%q is not a shard key", cfg.Key)
-	case cfg.Clock == nil || cfg.Log == nil:
-		return nil, errors.New("engine.Config needs a Clock and a Log")
 	}
 	e := &Engine{cfg: cfg, staleAfter: defaultStaleAfter, wake: func() {}}
 	e.work.slotLength = defaultStaleAfter
@@ -143,9 +139,16 @@ func (e *Engine) Refresh() {
 func (e *Engine) Assign(a protocol.Assignment) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if old := e.assignment; !a.SameRanges(old) || !a.Until.Equal(old.Until) {
+	old := e.assignment
+	if !a.SameRanges(old) || !a.Until.Equal(old.Until) {
 		e.replace(a)
 	}
+	if !a.Expected.Equal(old.Expected) {
+		for _, c := range e.caches {
+			c.Expect(a.Expected)
+		}
+	}
+	e.assignment.Expected = a.Expected
 	e.assignment.Urgent = a.Urgent
 	e.assignment.Lapse = a.Lapse
 }
@@ -232,10 +235,10 @@ func (e *Engine) logStale(now protocol.Progress) {
 	switch {
 	case slices.Equal(now.Stale, e.progress.Stale):
 	case len(now.Stale) > 0:
-		e.cfg.Log().Error("A cache is stale: it cannot catch up with the API server. "+cmp.Or(e.cfg.Gated, "Controllers")+" start no reconcile until it has",
+		e.cfg.Log.Error("A cache is stale: it cannot catch up with the API server. "+cmp.Or(e.cfg.Gated, "Controllers")+" start no reconcile until it has",
 			"resources", now.Stale, "error", now.Err)
 	default:
-		e.cfg.Log().Info("Every cache has caught up")
+		e.cfg.Log.Info("Every cache has caught up")
 	}
 }
 

@@ -46,7 +46,7 @@ type fixture struct {
 
 func withFixture(t *testing.T, test func(*testing.T, *fixture)) {
 	synctest.Test(t, func(t *testing.T) {
-		e, err := New(Config{Key: hashrange.UID, Clock: clock.RealClock{}, Log: func() *slog.Logger { return slog.New(slog.DiscardHandler) }})
+		e, err := New(Config{Key: hashrange.UID, Clock: clock.RealClock{}, Log: slog.New(slog.DiscardHandler)})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -58,6 +58,7 @@ func withFixture(t *testing.T, test func(*testing.T, *fixture)) {
 }
 
 func (*fixture) Hold(_, _ hashrange.Set)            {}
+func (*fixture) Expect(hashrange.Set)               {}
 func (f *fixture) Retry()                           { f.retries++ }
 func (*fixture) Counts() []shardcache.Count         { return nil }
 func (f *fixture) Status() shardcache.Status        { return f.status }

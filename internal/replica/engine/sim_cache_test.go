@@ -150,7 +150,8 @@ func (c *cache) failWatch(failing bool) {
 	})
 }
 
-func (*cache) Retry() {}
+func (*cache) Expect(hashrange.Set) {}
+func (*cache) Retry()               {}
 
 var errForbidden = errors.New("forbidden")
 

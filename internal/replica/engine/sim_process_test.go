@@ -56,17 +56,15 @@ func (w *world) start(configure ...func(*coordinator.Config)) *process {
 	log := slog.New(logHandler{p: p})
 	cfg := coordinator.Config{
 		Config: protocol.Config{
-			Component: component, Key: hashrange.Namespace, Timing: w.timing, Pod: p.name, Guards: w.guards, Controllers: []string{"queue"}, Log: log,
+			Component: component, Key: hashrange.Namespace, Timing: w.timing, Pod: p.name, Guards: w.guards, Controllers: []string{"queue"}, Log: log, Recorder: recorder{w},
 			NewSuffix: func() string { w.serial++; return fmt.Sprintf("%07d", w.serial) },
 		},
-		Client: p.send, Recorder: recorder{w},
+		Client: p.send,
 		Census: func(done func(balance.Points)) { p.after(100*time.Millisecond+w.slow.reads, func() { done(w.points) }) },
 	}
 	p.capacity = w.capacity
 	if p.capacity > 0 {
-		cfg.Capacity = func(int64) protocol.Capacity {
-			return protocol.Capacity{ToRead: p.capacity, ToKeep: p.capacity + p.capacity/30}
-		}
+		cfg.Capacity = func(int64) (toRead, toKeep int64) { return p.capacity, p.capacity + p.capacity/30 }
 	}
 	cfg.PodUID = types.UID("uid-" + p.name)
 	for _, f := range configure {
@@ -74,7 +72,7 @@ func (w *world) start(configure ...func(*coordinator.Config)) *process {
 	}
 	p.pod, p.podUID = cfg.Pod, cfg.PodUID
 	var err error
-	if p.engine, err = engine.New(engine.Config{Key: cfg.Key, Clock: p, Log: func() *slog.Logger { return log }}); err != nil {
+	if p.engine, err = engine.New(engine.Config{Key: cfg.Key, Clock: p, Log: log}); err != nil {
 		w.failf("%v", err)
 	}
 	p.engine.AddCache(&p.cache)

@@ -75,9 +75,9 @@ func TestSlowServerPausesKeysNoLongerThanStock(t *testing.T) {
 			t.Run(fmt.Sprintf("graceful=%v,reads=%v,writes=%v", graceful, s.reads, s.writes), func(t *testing.T) {
 				ours, theirs := meanPause(t, s, sharded), meanPause(t, s, stock)
 				t.Logf("%.1f s, and under stock %.1f s", ours.Seconds(), theirs.Seconds())
-				// At the slowest, the fence or the proof is one request more than stock makes, and takes longer than stock's polling.
-				if slowest := max(s.reads, s.writes); slowest == defaultTiming.RetryPeriod {
-					theirs += slowest
+				// This misses the target. The fence is one write more than stock makes, and here takes longer than stock's polling.
+				if !graceful && s.writes == defaultTiming.RetryPeriod {
+					theirs += s.writes
 				}
 				if ours > theirs {
 					t.Error("that is worse than stock")

@@ -157,7 +157,7 @@ func (s *Subscription) promote(gained hashrange.Set) {
 		return
 	}
 	e := s.engine
-	e.cfg.Log().Error("Promote failed; retrying", "controller", s.name, "error", err)
+	e.cfg.Log.Error("Promote failed; retrying", "controller", s.name, "error", err)
 	e.cfg.Clock.AfterFunc(promoteRetry, func() {
 		e.mu.Lock()
 		defer e.mu.Unlock()

@@ -42,16 +42,19 @@ func (s *Subscription) Enter(ctx context.Context, key types.NamespacedName, hash
 		return ctx, nil
 	}
 	t := &Ticket{subscription: s, key: key, hash: hash, told: s.told, began: e.cfg.Clock.Now()}
-	// A parent would hold on to a child that is never cancelled.
-	parent := ctx
-	ctx, t.cancel = context.WithCancelCause(context.WithoutCancel(parent))
-	t.detach = context.AfterFunc(parent, func() { t.cancel(context.Cause(parent)) })
+	ctx, t.cancel, t.detach = Detachable(ctx)
 	e.running = append(e.running, t)
 	// The reconcile of a cluster-scoped key may start controllers and goroutines, which nothing would stop.
 	if e.cfg.Key == hashrange.Namespace && hash == hashrange.Hash("") {
 		e.pin(hash)
 	}
 	return ctx, t
+}
+
+// Detachable returns a context that ends with parent until detach is called. A plain child that is never cancelled would leak.
+func Detachable(parent context.Context) (ctx context.Context, cancel context.CancelCauseFunc, detach func() bool) {
+	ctx, cancel = context.WithCancelCause(context.WithoutCancel(parent))
+	return ctx, cancel, context.AfterFunc(parent, func() { cancel(context.Cause(parent)) })
 }
 
 // Leave ends the reconcile. Its context stays alive, as under stock knative,

@@ -202,24 +202,24 @@ func NewRecorder(status func() protocol.Status) (r *Recorder, unregister func(),
 	return r, unregister, err
 }
 
-// Drained implements coordinator.Recorder.
+// Drained implements protocol.Recorder.
 func (r *Recorder) Drained(took time.Duration) {
 	r.handovers.Add(context.Background(), 1, given)
 	r.drain.Record(context.Background(), took.Seconds())
 }
 
-// Synced implements coordinator.Recorder.
+// Synced implements protocol.Recorder.
 func (r *Recorder) Synced(took time.Duration) {
 	r.handovers.Add(context.Background(), 1, gained)
 	r.sync.Record(context.Background(), took.Seconds())
 }
 
-// Fenced implements coordinator.Recorder.
+// Fenced implements protocol.Recorder.
 func (r *Recorder) Fenced() {
 	r.fencings.Add(context.Background(), 1)
 }
 
-// RenewalFailed implements coordinator.Recorder.
+// RenewalFailed implements protocol.Recorder.
 func (r *Recorder) RenewalFailed() {
 	r.failures.Add(context.Background(), 1)
 }

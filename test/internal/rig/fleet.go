@@ -62,7 +62,7 @@ func (f *Fleet) Join() {
 	cfg.QPS = -1
 	cfg.Wrap(f.Traffic.Wrap)
 	leases := coordinationclient.NewForConfigOrDie(cfg).Leases(SystemNamespace)
-	e, err := engine.New(engine.Config{Key: hashrange.Namespace, Clock: clock.RealClock{}, Log: func() *slog.Logger { return slog.New(slog.DiscardHandler) }})
+	e, err := engine.New(engine.Config{Key: hashrange.Namespace, Clock: clock.RealClock{}, Log: slog.New(slog.DiscardHandler)})
 	Check(t, err)
 	e.AddCache(&imaginary{points: f.points, changed: e.Refresh})
 	ctx, cancel := context.WithCancel(t.Context())
@@ -70,11 +70,10 @@ func (f *Fleet) Join() {
 		Config: protocol.Config{
 			Component: "fleet", Namespace: SystemNamespace, Timing: f.timing, Pod: "fleet-" + rand.String(16),
 			Controllers: []string{"queue"}, Guards: []string{"fleet.queue.00-of-01"},
-			Log: slog.New(slog.DiscardHandler), NewSuffix: func() string { return rand.String(8) },
+			Log: slog.New(slog.DiscardHandler), Recorder: silent{}, NewSuffix: func() string { return rand.String(8) },
 		},
-		Client:   coordinator.NewClient(ctx, leases, f.timing.RenewDeadline),
-		Census:   func(done func(balance.Points)) { go done(f.points) },
-		Recorder: silent{},
+		Client: coordinator.NewClient(ctx, leases, f.timing.RenewDeadline),
+		Census: func(done func(balance.Points)) { go done(f.points) },
 	})
 	Check(t, err)
 	context.AfterFunc(ctx, c.Stop)
@@ -137,7 +136,8 @@ func (c *imaginary) Hold(ranges, warm hashrange.Set) {
 	go c.changed()
 }
 
-func (*imaginary) Retry() {}
+func (*imaginary) Expect(hashrange.Set) {}
+func (*imaginary) Retry()               {}
 
 func (c *imaginary) Status() shardcache.Status {
 	return shardcache.Status{Active: true, Synced: *c.held.Load(), Warm: *c.warm.Load()}
