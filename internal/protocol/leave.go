@@ -3,9 +3,13 @@
 
 package protocol
 
-import "time"
+import (
+	"time"
 
-// This file is about the time that a leaver has. A pod's grace period allows for the drain limit, and a little more.
+	"github.com/knshard/knshard/internal/pure/balance"
+)
+
+// This file is about a leaver, and the time that it has. A pod's grace period allows for the drain limit, and a little more.
 
 func (m *Machine) leave() {
 	if !m.leaving() {
@@ -30,6 +34,15 @@ func (m *Machine) closesAt() time.Time {
 // mustClose is also true of a leaver that has no way to hand rows over.
 func (m *Machine) mustClose() bool {
 	return m.leaving() && (m.reached(m.closesAt()) || m.identity.phase == unborn || m.identity.phase == releasing || !m.view.hasTable())
+}
+
+// heirs returns a leaver's takers. Rather than none, it waits for those that are only overdue, since its keys are at work meanwhile.
+func (m *Machine) heirs() []balance.Member {
+	other := func(b *bucket) bool { return b.UID != m.identity.uid() }
+	if takers := m.takers(other); len(takers) > 0 || m.move.isClosed() || m.mustClose() {
+		return takers
+	}
+	return m.members(func(b *bucket) bool { return other(b) && m.staying(b) && !b.report.Joining && !m.late(b) })
 }
 
 // awaitsRows reports whether a leaver has claimed rows that may be on their way. It alone has heard of their last deletions.

@@ -81,7 +81,7 @@ func (m *Machine) stillToMove() hashrange.Set {
 func (m *Machine) takersOf(mv *move) []balance.Member {
 	switch mv.reason {
 	case leaving:
-		return m.takers(func(b *bucket) bool { return b.UID != m.identity.uid() })
+		return m.heirs()
 	case stalled:
 		return m.members(m.mightDoBetter)
 	default:

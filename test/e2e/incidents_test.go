@@ -75,6 +75,7 @@ var incidents = map[string]incident{
 			s.victim.Kill()
 			rig.Sleep(s.T, untilItPages)
 			s.Leased("c", "--passive", limited)
+			s.WaitLevel(len(s.Widgets()), s.Live()...)
 		},
 	},
 	"Every replica is gone": {

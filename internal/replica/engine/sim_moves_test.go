@@ -102,6 +102,18 @@ var moves = map[string]func(*world){
 			w.failf("its heir read the share twice")
 		}
 	},
+	"LeaverWaitsForAnOnlyHeirThatIsOverdue": func(w *world) {
+		p := w.withSlowReads(2)
+		p[0].terminate()
+		w.runFor(time.Second)
+		p[1].frozen = true
+		w.runFor(14 * time.Second)
+		if p[0].engine.Admitted().Empty() {
+			w.failf("the leaver has given up on its heir")
+		}
+		p[1].thaw()
+		w.pausesAtMost(time.Minute, warmPause)
+	},
 	"LeaverFindsAnotherHeir": func(w *world) {
 		p := w.withSlowReads(3)
 		w.readTime = 5 * time.Second
