@@ -29,6 +29,16 @@ func (m *Machine) periodOf(b *bucket) time.Duration {
 	return max(m.cfg.Timing.period(), min(b.report.Period.Duration(), table.Duration(b.Lease)))
 }
 
+// answerTime is how long b may take to answer a report, if it is alive. Its list and its renewal may
+// each wait for an earlier one. Its requests may be slower than this replica's, so it states their latency.
+func (m *Machine) answerTime(b *bucket) time.Duration {
+	latency := m.server.latency()
+	if b.report != nil {
+		latency = max(latency, min(b.report.Latency.Duration(), table.Duration(b.Lease)))
+	}
+	return minAnswerTime + 2*latency
+}
+
 func (m *Machine) leaseOf(b *bucket) time.Duration {
 	return max(m.cfg.Timing.LeaseDuration, table.Duration(b.Lease))
 }
@@ -42,14 +52,14 @@ func (m *Machine) silence(b *bucket) time.Duration {
 }
 
 func (m *Machine) overdueAt(b *bucket) time.Duration {
-	return m.peers.seen[b.UID].changed + min(m.periodOf(b)+m.answerTime(), withDrift(m.leaseOf(b)))
+	return m.peers.seen[b.UID].changed + min(m.periodOf(b)+m.answerTime(b), withDrift(m.leaseOf(b)))
 }
 
 // lateAt counts from the end of this replica's own trouble, which the peer may have shared. A read for
 // a peer that proves to be alive is waste, on a server that may be struggling.
 func (m *Machine) lateAt(b *bucket) time.Duration {
 	o, period := m.peers.seen[b.UID], m.periodOf(b)
-	return max(max(o.changed, m.contact.resumed)+period+max(period, m.answerTime()), o.excused)
+	return max(max(o.changed, m.contact.resumed)+period+max(period, m.answerTime(b)), o.excused)
 }
 
 func (m *Machine) expiresAt(b *bucket) time.Duration {

@@ -37,7 +37,8 @@ func (m *Machine) awaitOrdinals() bool {
 	}
 	missing := m.missingPods()
 	// By then every live peer has been seen to renew.
-	sure := m.passed(m.peers.seen[m.identity.uid()].first + m.cfg.Timing.period() + m.answerTime())
+	me := m.view.bucket(m.identity.uid())
+	sure := m.passed(m.peers.seen[me.UID].first + m.cfg.Timing.period() + m.answerTime(me))
 	switch {
 	case len(missing) == 0 && gs.awaited != nil:
 		m.cfg.Log.Info("No pod of the StatefulSet is under ordinal election any more")

@@ -92,7 +92,7 @@ func (m *Machine) awaitClaims(p proposal, ranges hashrange.Set) {
 			part.asked = time.Time{}
 		case part.asked.IsZero():
 			part.asked = m.now
-		case m.reached(part.asked.Add(m.answerTime())):
+		case m.reached(part.asked.Add(m.answerTime(b))):
 			m.peers.seen[b.UID].deaf = true
 		}
 	}

@@ -31,6 +31,7 @@ func (m *Machine) report() *table.Report {
 		Kinds:       cfg.Kinds,
 		Whole:       cfg.Whole,
 		Period:      table.MillisOf(cfg.Timing.period()),
+		Latency:     table.MillisOf(m.server.latency()),
 		Paused:      m.paused(),
 		Stale:       progress.Stale,
 		Undecodable: progress.Undecodable,

@@ -43,9 +43,9 @@ func (m *Machine) patience() time.Duration {
 	return min(max(validity/5, max(m.server.lists, m.server.writes)*3/2), validity/3)
 }
 
-// answerTime is how long a live peer may take to answer a report. Its list and its renewal may each wait for an earlier one.
-func (m *Machine) answerTime() time.Duration {
-	return minAnswerTime + 2*(m.server.lists+m.server.writes)
+// latency is that of a list and a write together, without the noise that would make each report a new one.
+func (s *server) latency() time.Duration {
+	return (s.lists + s.writes).Truncate(claimDelay / 5)
 }
 
 // send adds a request to the Output.

@@ -64,9 +64,8 @@ func (m *Machine) wake() time.Time {
 
 func (m *Machine) wakeForTakers(a *alarm, p proposal) {
 	for _, part := range p {
-		a.set(part.asked.Add(m.answerTime()))
 		if b := m.view.bucket(part.to); b != nil {
-			a.set(m.contact.when(m.overdueAt(b)))
+			a.set(part.asked.Add(m.answerTime(b)), m.contact.when(m.overdueAt(b)))
 		}
 	}
 }

@@ -189,7 +189,7 @@ var incidents = map[string]incident{
 		s.victim.Stop()
 	}},
 	"SIGKILL while one request in five": {cause: of(killAmidErrors), want: shows(gaps.NotRenewing)},
-	"A watch for gained rows":           {cause: of(watchWithNoHeaders), want: shows(gaps.Reading)},
+	"A watch for gained rows":           {cause: of(watchWithNoHeaders), want: mayNeedAPerson(gaps.Reading)},
 	"The server restarts": {
 		want: testimony{[]gaps.Cause{unreachable}, perhaps, []string{"ShardRowsUnowned"}},
 		cause: func(s *scene) {

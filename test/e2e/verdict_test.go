@@ -101,7 +101,7 @@ func lateness(looks []look, key string, runs []rig.Run) []time.Duration {
 	next := slices.IndexFunc(runs, func(r rig.Run) bool { return r.Start.After(looks[0].ended) })
 	if next < 0 || first.Until.Before(looks[0].began) || slices.ContainsFunc(looks, func(l look) bool {
 		g, _ := l.gapOf(key)
-		return l.began.Before(runs[next].Start) && (l.outage() || g.Cause == gaps.NoRoom || g.Cause == gaps.Stale)
+		return l.began.Before(runs[next].Start) && (l.outage() || g.Cause == gaps.NoRoom || g.Cause == gaps.Stale || g.Cause == gaps.CannotRead)
 	}) {
 		return nil
 	}

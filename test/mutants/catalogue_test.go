@@ -164,6 +164,7 @@ var unitMutants = map[string]mutant{
 	"no wait for a rollout's pods":     {[]edit{{orphans, "case m.waitingForStock():", "case false:"}}, simulation, "TestMoves/FirstRollout", "still not: level"},
 	"proof waits for a list":           {[]edit{{take, "t.arriving = m.watchedRows(accepted)", ""}}, simulation, "TestSlowServerPauses", "worse than stock"},
 	"overdue heir is given up":         {[]edit{{leave, "len(takers) > 0 || m.move", "true || m.move"}}, simulation, "TestMoves/LeaverWaitsForAnOnly", "given up on its heir"},
+	"peer's latency is ignored":        {[]edit{{report, "table.MillisOf(m.server.latency())", "0"}}, simulation, "TestMoves/NewcomerOnASlower", "still not"},
 	"deleted guard stops work":         {[]edit{{guards, "== nil && joined &&", "== nil && false &&"}}, simulation, "TestBehaviour/DeletedGuard", "a pause"},
 	"quota stays full":                 {[]edit{{tidy, "		m.vacate()\n", ""}}, simulation, "TestBehaviour/EndedBuckets", "still not"},
 	"no least recovery":                {[]edit{{reasons, "LeaseDuration, leastRecovery)", "LeaseDuration, 0)"}}, simulation, "TestEndlessFault/ShortLease", "rows moved before"},

@@ -65,6 +65,8 @@ type Report struct {
 	// Period is the time between its renewals. StockPeriod is a stock replica's, if that is longer.
 	Period      Millis `json:"period,omitempty"`
 	StockPeriod Millis `json:"stockPeriod,omitempty"`
+	// Latency is how long a list and a write of Leases have lately taken it, together.
+	Latency Millis `json:"latency,omitempty"`
 	// Stale names the resources whose caches cannot catch up with the server.
 	Stale []string `json:"stale,omitempty"`
 	// Undecodable names a few of the objects that it cannot decode or transform.

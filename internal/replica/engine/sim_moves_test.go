@@ -114,6 +114,11 @@ var moves = map[string]func(*world){
 		p[1].thaw()
 		w.pausesAtMost(time.Minute, warmPause)
 	},
+	"NewcomerOnASlowerLinkGetsItsShare": func(w *world) {
+		w.withSlowReads(2)
+		w.start().fault = func(request) fate { return fate{there: w.between(time.Second, 5*time.Second)} }
+		w.runUntil("level", 3*w.timing.LeaseDuration, w.level)
+	},
 	"LeaverFindsAnotherHeir": func(w *world) {
 		p := w.withSlowReads(3)
 		w.readTime = 5 * time.Second
