@@ -156,7 +156,7 @@ var unitMutants = map[string]mutant{
 	"unclaimed offer stands":           {[]edit{{proposal, ".deaf = true", ".deaf = false"}}, simulation, "TestEndlessFault/LeaverGives", "still not"},
 	"orphan claimed too early":         {[]edit{{take, "claims.Union(m.orphans.due)", "claims.Union(m.orphans.all)"}}, simulation, "TestMoves/TakerThatDies", "still not"},
 	"no flush":                         {noFlush, simulation, "TestNoDeletionIsLostInA", "a lost deletion"},
-	"no flush for a new taker":         {[]edit{{give, "if mv.phase != proposed && ", "if false && "}}, simulation, "TestNoDeletionIsLostInA", "a lost deletion"},
+	"no flush for a new taker":         {[]edit{{give, "if mv.phase != proposed && ", "if false && "}}, simulation, "TestNoDeletionIsLostWhenATaker", "a lost deletion"},
 	"leaver drops what it has claimed": {[]edit{{take, "accepted = fromOwners.Intersect(t.accepted).Minus(m.orphans.all)", "accepted = nil"}}, simulation, "TestNoDeletionIsLostInA", "a lost deletion"},
 	"late owner's rows are not read":   {noEarlyRead, simulation, "TestNoDeletionIsLostOnce", "a lost deletion"},
 	"read for every false alarm":       {[]edit{{fitness, ", o.excused)", ", 0)"}}, simulation, "TestMoves/OwnerThatIsOften", "wasted reads"},

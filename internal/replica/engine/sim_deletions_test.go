@@ -138,6 +138,25 @@ func TestNoDeletionIsLostInAPlannedMove(t *testing.T) {
 	})
 }
 
+// Only the giver and its first taker have heard of the deletions since the flush.
+func TestNoDeletionIsLostWhenATakerLeavesDuringTheDrain(t *testing.T) {
+	forSeeds(t, 10, func(w *world) {
+		p := w.withSlowReads(3)
+		w.readTime = 200 * time.Millisecond
+		w.keepDeleting(w.now + 20*time.Second)
+		giver := p[0]
+		_, ticket := giver.subscription.Enter(context.Background(), keyOf(0), giver.engine.Admitted()[0].First)
+		giver.terminate()
+		w.runUntil("it drains", 10*time.Second, func() bool { return giver.engine.Admitted().Empty() })
+		w.runFor(time.Second)
+		p[1].terminate()
+		w.runFor(time.Second)
+		ticket.Leave(false)
+		w.runFor(time.Minute)
+		w.lostNone(0)
+	})
+}
+
 func TestNoDeletionIsLostOnceAnOwnerIsLate(t *testing.T) {
 	forSeeds(t, 20, func(w *world) {
 		procs := w.withSlowReads(2 + w.rng.IntN(3))
