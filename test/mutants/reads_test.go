@@ -18,13 +18,13 @@ var readMutants = map[string]mutant{
 		[]edit{{borrower, "return covers(v.complete, scope) && !b.lags", "return !b.lags"}}, informer, atRandom, "wrong answer",
 	},
 	"answer older than the admission": {[]edit{{borrower, "return touches(v.lagging, scope) &&", "return false && touches(v.lagging, scope) &&"}}, informer, atRandom, "wrong answer"},
-	"borrowed range never watched":    {[]edit{{"internal/cache/shardcache/watcher.go", "len(w.position.waiting) > 0 &&", "false &&"}}, informer, atRandom, "a lost change"},
+	"borrowed range never watched":    {[]edit{{"internal/cache/shardcache/watcher.go", "len(w.position.waiting) > 0 &&", "false &&"}}, informer, atRandom, "a stale object"},
 	"page overrides an event in a watched range": {
-		[]edit{{keeper, "if !r.isOvertaken(keyOf(obj), obj.GetResourceVersion()) {", "if true {"}}, informer, atRandom, "a stale object",
+		[]edit{{keeper, "if !r.isOvertaken(keyOf(obj), obj.GetResourceVersion()) {", "if true {"}}, informer, atRandom, "wrong answer",
 	},
 	"object created during a read is swept": {[]edit{{keeper, " && r.overtaken[key] <= listed", " && listed > 0"}}, informer, atRandom, "a false deletion"},
 	"borrowed name evicted":                 {[]edit{{sink, " || h.byName && ls.hasName(key)", ""}}, informer, atRandom, "seed"},
-	"loan never returned":                   {[]edit{{readerTable, "r.holdings.trim()", ""}}, informer, atRandom, "the cache has"},
+	"loan never returned":                   {[]edit{{readerTable, "r.holdings.trim()", ""}}, informer, atRandom, "still borrowed"},
 	"loan returned while its key is idle":   {[]edit{{readerTable, "if k.empty() ||", "if true || k.empty() ||"}}, informer, "TestLoanLasts", "the cache has"},
 	"failed loan taken for not found": {
 		[]edit{{borrower, `in %s: %s", b.cfg.Name, scope, err.Error())`, `in %s: %w", b.cfg.Name, scope, err)`}}, informer, "TestGetReturnsTheCause", "and not NotFound",
