@@ -98,31 +98,33 @@ func Output(ctx context.Context, dir string, env []string, name string, args ...
 	return strings.TrimSpace(string(out)), err
 }
 
-var programs struct {
+// programs has a build for each name. One that is under way must not hold
+// up the start of another program, which a test may be timing.
+var programs = struct {
 	sync.Mutex
-	built map[string]string
-}
+	builds map[string]func() (string, error)
+}{builds: map[string]func() (string, error){}}
 
 // Build builds a main package once per process, and returns the program. The
 // module is a folder of the repository, or an absolute path.
 // Programs are kept in $KNSHARD_BIN or bin/, so that an unchanged one is not linked again.
 func Build(t T, module, pkg, name string, flags ...string) string {
 	t.Helper()
-	programs.Lock()
-	defer programs.Unlock()
-	if path, ok := programs.built[name]; ok {
-		return path
-	}
 	path := filepath.Join(cmp.Or(os.Getenv("KNSHARD_BIN"), filepath.Join(Root(), "bin")), name)
 	if !filepath.IsAbs(module) {
 		module = filepath.Join(Root(), module)
 	}
-	_, err := Output(t.Context(), module, nil, "go", slices.Concat([]string{"build", "-o", path}, flags, []string{pkg})...)
-	Check(t, err)
-	if programs.built == nil {
-		programs.built = map[string]string{}
+	programs.Lock()
+	build, begun := programs.builds[name]
+	if !begun {
+		build = sync.OnceValues(func() (string, error) {
+			return Output(t.Context(), module, nil, "go", slices.Concat([]string{"build", "-o", path}, flags, []string{pkg})...)
+		})
+		programs.builds[name] = build
 	}
-	programs.built[name] = path
+	programs.Unlock()
+	_, err := build()
+	Check(t, err)
 	return path
 }
 
