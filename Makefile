@@ -102,7 +102,7 @@ compat: ## Build an adopter against client-go v0.36 to v0.38, and generate for c
 	cd test && go test -v -timeout 60m ./adopter -run 'ClientGoReleases|CertManager' -compat
 
 mutants: controlplane ## Break the code in many ways, and see the safety tests fail
-	cd test && go test -v -timeout 60m ./mutants -all
+	cd test && go test -v -timeout 2h ./mutants -all
 
 fuzz: ## Fuzz the selector parser and the table decoder
 	go test ./internal/pure/hashrange -run '^$$' -fuzz FuzzParse -fuzztime 1m

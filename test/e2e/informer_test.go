@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -174,15 +175,15 @@ func churnRanges(t *testing.T, c *rig.Cluster, namespaces []string, key hashrang
 			want[cm.UID] = cm.ResourceVersion
 		}
 	}
-	rig.Eventually(t, "the cache equals a fresh list", func() error {
+	cached := func() error {
 		got := map[types.UID]string{}
 		for _, obj := range informer.GetStore().List() {
 			got[obj.(metav1.Object).GetUID()] = obj.(metav1.Object).GetResourceVersion()
 		}
 		return equal(cmp.Diff(want, got), "")
-	})
+	}
+	rig.Eventually(t, "the cache equals a fresh list", cached)
 	h.mu.Lock()
-	defer h.mu.Unlock()
 	for _, cm := range list.Items {
 		if h.deleted[cm.UID] {
 			t.Errorf("a delete handler fired for %s/%s, which is live", cm.Namespace, cm.Name)
@@ -191,6 +192,17 @@ func churnRanges(t *testing.T, c *rig.Cluster, namespaces []string, key hashrang
 	if len(want) == 0 || len(h.version) <= len(want) {
 		t.Errorf("seed %d shows nothing: %d objects at the end, of %d seen", seed, len(want), len(h.version))
 	}
+	h.mu.Unlock()
+
+	// The last reads may have hidden a watch that leaves something out. Only the watch can show these deletions.
+	rig.Eventually(t, "the ranges are synced", synced)
+	for _, cm := range list.Items {
+		if _, held := want[cm.UID]; held && slices.Contains(namespaces, cm.Namespace) {
+			rig.Check(t, c.Kube.CoreV1().ConfigMaps(cm.Namespace).Delete(ctx, cm.Name, metav1.DeleteOptions{}))
+			delete(want, cm.UID)
+		}
+	}
+	rig.Eventually(t, "the cache equals a fresh list", cached)
 }
 
 // churn creates, updates and deletes a small set of names, so that they are
