@@ -92,8 +92,9 @@ func (g *guard) held(cfg *Config, now time.Time, settled bool) *coordinationv1.L
 	case settled:
 		delete(l.Annotations, table.SettlingAnnotation)
 	}
-	// client-go sees a renewal only if the record differs, and it compares times to the second.
-	if !g.heldBy(holder) || l.Spec.RenewTime == nil || l.Spec.RenewTime.Unix() == now.Unix() {
+	// client-go sees a renewal only if the record differs from the last that it read, and it compares times to
+	// the second. So no record may ever come twice, although the last writer's clock can be ahead of this one.
+	if !g.heldBy(holder) || l.Spec.RenewTime == nil || l.Spec.RenewTime.Unix() >= now.Unix() {
 		l.Spec.LeaseTransitions = new(ptr.Deref(l.Spec.LeaseTransitions, 0) + 1)
 	}
 	delete(l.Annotations, table.DrainedAnnotation)

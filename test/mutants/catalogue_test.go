@@ -127,6 +127,9 @@ var unitMutants = map[string]mutant{
 	"a peer counts only once it has renewed": {
 		[]edit{{ordinals, "held && ok && peerSet", "live && ok && peerSet"}}, simulation, "TestOrdinalElection/RollsInAgain", "two owners",
 	},
+	"guard repeats a record": {
+		[]edit{{guard, "RenewTime.Unix() >= now.Unix()", "RenewTime.Unix() == now.Unix()"}}, "internal/protocol", "TestGuardNeverRepeats", "written twice",
+	},
 	"guards do not record the rollout": {
 		[]edit{{ordinals, "if !shardedBefore {", "if !shardedBefore || true {"}}, simulation, "TestOrdinalElection/ScalesAsUsual", "still not",
 	},
