@@ -17,8 +17,8 @@ import (
 // cache stands in for a process's informers.
 type cache struct {
 	p *process
-	// filled is the part of held that is synced, and warmed the part of warm that is read.
-	held, warm, filled, warmed hashrange.Set
+	// complete is the part of held and warm that is read. filled is the part of held that is synced, and warmed the part of warm that is read.
+	held, warm, complete, filled, warmed hashrange.Set
 	// reads and proofs are in progress. Their ranges shrink as they are lost.
 	reads, proofs []*hashrange.Set
 	// doubted are held ranges that were warm, and wait for a proof.
@@ -45,9 +45,9 @@ const evictionTime = 10 * time.Millisecond
 func (c *cache) Hold(held, warm hashrange.Set) {
 	w, all := c.p.w, held.Union(warm)
 	gained, won := all.Minus(c.held).Minus(c.warm), held.Intersect(c.warm)
-	read := c.filled.Union(c.warmed)
+	c.complete = c.complete.Intersect(all)
 	c.held, c.warm, c.doubted = held, warm, c.doubted.Intersect(held).Union(won)
-	c.filled, c.warmed = c.filled.Intersect(held), read.Intersect(warm)
+	c.filled, c.warmed = c.filled.Intersect(held), c.complete.Intersect(warm)
 	c.mostHeld = max(c.mostHeld, balance.Measure("", all, w.points).Load.Objects)
 	c.p.forgive(all)
 	c.p.notices = slices.DeleteFunc(c.p.notices, func(n *notice) bool { return !all.Has(w.points[n.point].Hash) })
@@ -62,7 +62,7 @@ func (c *cache) Hold(held, warm hashrange.Set) {
 	for _, ranges := range c.proofs {
 		*ranges = ranges.Intersect(held)
 	}
-	c.prove(won.Intersect(read))
+	c.prove(won.Intersect(c.complete))
 	c.read(gained)
 }
 
@@ -85,6 +85,7 @@ func (c *cache) read(ranges hashrange.Set) {
 			}
 		}
 		if c.mostBytes = max(c.mostBytes, c.bytes()); step == steps-1 {
+			c.complete = c.complete.Union(ranges)
 			c.filled, c.warmed = c.filled.Union(ranges.Intersect(c.held).Minus(c.doubted)), c.warmed.Union(ranges.Intersect(c.warm))
 			c.prove(ranges.Intersect(c.doubted))
 		}
