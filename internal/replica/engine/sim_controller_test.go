@@ -146,7 +146,7 @@ func (c *controller) reconcile() {
 			if last := w.history[i]; last.owner != p && last.at > p.readAt[i] {
 				w.failf("stale cache: %s admits a key that it has not read since it won it", p.name)
 			}
-			w.history[i] = lastOwner{p, w.now}
+			w.history[i] = lastOwner{owner: p, at: w.now}
 		}
 	}
 

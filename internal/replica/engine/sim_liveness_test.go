@@ -42,13 +42,14 @@ func (w *world) setGuards(n int) {
 	}
 }
 
-// runOwned runs for d, and fails if a key is with no replica for longer than limit.
+// runOwned runs for d, and fails if a key is with no replica for longer than limit. That allows for the death
+// of its owner and of one heir. Each further heir that dies costs a takeover more, as a new leader does under stock.
 func (w *world) runOwned(d, limit time.Duration) {
 	for end := w.now + d; w.now < end; {
 		w.runFor(min(end-w.now, time.Second))
 		for i, last := range w.history {
-			if w.now-last.at > limit {
-				w.failf("no owner: point %d has had none for %v", i, w.now-last.at)
+			if w.now-last.at > limit/2*time.Duration(max(last.deaths, 2)) {
+				w.failf("no owner: point %d has had none for %v, through %d deaths", i, w.now-last.at, last.deaths)
 			}
 		}
 	}
@@ -239,12 +240,11 @@ func TestRandomFaultsThatNeverEnd(t *testing.T) {
 		w.setSize([]int64{small, large}[w.rng.IntN(2)])
 		w.settled(3)
 		w.setClimate(climate{most: w.between(0, L/20), failed: w.rng.Float64() / 5, hangs: w.rng.Float64() / 20})
-		// The worst is a key whose owner dies, and whose heir dies before it has read it.
 		w.replaceReplicas(5 * L)
 	})
 }
 
-// replaceReplicas kills or stops one after another, and fails if a key is with no replica for longer than limit.
+// replaceReplicas kills or stops one after another. limit is runOwned's.
 func (w *world) replaceReplicas(limit time.Duration) {
 	lease := w.timing.LeaseDuration
 	for range 6 {

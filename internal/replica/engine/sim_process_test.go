@@ -136,6 +136,12 @@ func (p *process) do(f func()) {
 
 func (p *process) kill() {
 	p.dead = true
+	share := p.engine.Share()
+	for i, point := range p.w.points {
+		if share.Has(point.Hash) {
+			p.w.history[i].deaths++
+		}
+	}
 	p.w.procs = slices.DeleteFunc(p.w.procs, func(other *process) bool { return other == p })
 }
 

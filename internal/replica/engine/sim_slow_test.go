@@ -92,7 +92,6 @@ func TestRandomFaultsThatNeverEndOnASlowServer(t *testing.T) {
 		w.timing = defaultTiming
 		w.setSlowness(w.randomSlowness())
 		w.settled(3)
-		// One that is killed may have just been given the rows of another.
 		w.replaceReplicas(3 * w.timing.LeaseDuration)
 	})
 }

@@ -67,6 +67,8 @@ type world struct {
 type lastOwner struct {
 	owner *process
 	at    time.Duration
+	// deaths counts the replicas that have been killed since, while they had the point or were about to.
+	deaths int
 }
 
 // violation is the panic that ends a failed run.

@@ -118,7 +118,7 @@ func Build(t T, module, pkg, name string, flags ...string) string {
 	build, begun := programs.builds[name]
 	if !begun {
 		build = sync.OnceValues(func() (string, error) {
-			return Output(t.Context(), module, nil, "go", slices.Concat([]string{"build", "-o", path}, flags, []string{pkg})...)
+			return Output(context.Background(), module, nil, "go", slices.Concat([]string{"build", "-o", path}, flags, []string{pkg})...)
 		})
 		programs.builds[name] = build
 	}
