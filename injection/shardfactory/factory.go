@@ -105,18 +105,19 @@ func New[C any](ctx context.Context, clientset Clientset[C], client C, labelSele
 	if labelSelector != nil {
 		f.labelSelector = *labelSelector
 	}
-	withOwnLimit := func() func(string) []Resource {
+	withOwnClient := func(config func() *rest.Config) func(string) []Resource {
 		own := sync.OnceValue(func() C {
 			if f.parts.Replica.Server.Config == nil {
 				return client
 			}
-			return clientset.NewForConfigOrDie(f.parts.Replica.Server.OwnConfig())
+			return clientset.NewForConfigOrDie(config())
 		})
 		return func(namespace string) []Resource {
 			return clientset.Resources(own(), namespace)
 		}
 	}
-	f.resourcesIn, f.lookupsIn = withOwnLimit(), withOwnLimit()
+	f.resourcesIn = withOwnClient(f.parts.Replica.Server.ReadConfig)
+	f.lookupsIn = withOwnClient(f.parts.Replica.Server.OwnConfig)
 	f.resources = f.resourcesIn(f.Namespace)
 	for _, r := range f.resources {
 		f.parts.Replica.Placement.Know(r.object, r.resource.Group, r.namespaced)

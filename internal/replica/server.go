@@ -57,13 +57,20 @@ func (s *Server) OwnConfig() *rest.Config {
 	cfg.QPS = 50
 	cfg.Burst = 100
 	cfg.Wrap(paging.Bound)
+	cfg.Wrap(exclusion.Compact)
+	return cfg
+}
+
+// ReadConfig is OwnConfig with no rate limit, for informers' reads and watches. Those bound their requests in flight, and back off.
+func (s *Server) ReadConfig() *rest.Config {
+	cfg := s.OwnConfig()
+	cfg.QPS = -1
 	return cfg
 }
 
 // leases returns a client with no rate limit, whose requests each bring their timeout.
 func (s *Server) leases(namespace string) coordinationclient.LeaseInterface {
-	cfg := s.OwnConfig()
-	cfg.QPS = -1
+	cfg := s.ReadConfig()
 	cfg.Timeout = 0
 	return coordinationclient.NewForConfigOrDie(cfg).Leases(namespace)
 }

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
 	"knative.dev/pkg/apis"
 	"knative.dev/pkg/apis/duck"
 
@@ -24,7 +25,7 @@ import (
 func newSource(server *replica.Server, resource schema.GroupVersionResource, kind string, example apis.Listable) replica.Source {
 	return replica.Source{
 		Object: example, Resource: resource, Kind: kind, Namespaced: true, Optional: true,
-		Client: newClient(server, resource, example), LookupClient: newClient(server, resource, example),
+		Client: newClient(server.ReadConfig(), resource, example), LookupClient: newClient(server.OwnConfig(), resource, example),
 		Options: func(r shardcache.Request) metav1.ListOptions {
 			r.Options.ShardSelector = r.ShardSelector
 			return r.Options
@@ -32,9 +33,8 @@ func newSource(server *replica.Server, resource schema.GroupVersionResource, kin
 	}
 }
 
-// newClient has a rate limit of its own.
-func newClient(server *replica.Server, resource schema.GroupVersionResource, example apis.Listable) func(namespace string) replica.Client {
-	client := dynamic.NewForConfigOrDie(server.OwnConfig()).Resource(resource)
+func newClient(cfg *rest.Config, resource schema.GroupVersionResource, example apis.Listable) func(namespace string) replica.Client {
+	client := dynamic.NewForConfigOrDie(cfg).Resource(resource)
 	return func(namespace string) replica.Client {
 		return replica.Client{
 			List: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {

@@ -23,12 +23,12 @@ func Each(ctx context.Context, resource metadata.ResourceInterface, labelSelecto
 		opts.LabelSelector = labelSelector
 		return resource.List(ctx, opts)
 	}}
-	_, err := pager.Each(ctx, func(page runtime.Object) (int, error) {
+	_, err := pager.Each(ctx, func(page runtime.Object) error {
 		items := page.(*metav1.PartialObjectMetadataList).Items
 		for i := range items {
 			visit(&items[i])
 		}
-		return len(items), nil
+		return nil
 	})
 	return err
 }

@@ -20,9 +20,8 @@ import (
 
 // Sizes of a selector, in bytes of a URL.
 const (
-	// MaxSize holds some 3,500 names. The server compares each event with every
-	// one, which for four such watches is 8% of its CPU for a write.
-	MaxSize = 128 << 10
+	// MaxSize holds some 3,000 names. An audit log has the whole URL, and its truncation drops events over 100 KiB.
+	MaxSize = 96 << 10
 	// CommonSize leaves room for the rest of a URL under nginx's default limit of 8 KiB.
 	CommonSize = 7680
 )
@@ -39,7 +38,7 @@ const (
 
 // Selection is the namespaces that one request excludes. The zero value has none.
 type Selection struct {
-	// Selector is the field selector, and Size its length in a URL.
+	// Selector is the field selector, and Size its length in a URL that has passed through [Compact].
 	Selector string
 	Size     int
 	names    sets.Set[string]
@@ -86,18 +85,18 @@ func (c *Chooser) NoteObjects(namespace string, objects int) {
 func (c *Chooser) note(namespace string, change func(tally) tally) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.names.note(namespace, false)
+	c.names.Note(namespace)
 	c.tallies[namespace] = change(c.tallies[namespace])
 }
 
-// ForRead excludes what it can outside ranges in budget bytes, the largest namespaces first.
-func (c *Chooser) ForRead(ranges hashrange.Set, budget int) Selection {
+// ForUnpagedRead excludes what it can outside ranges in budget bytes, the largest namespaces first. A [Scan] costs the server less.
+func (c *Chooser) ForUnpagedRead(ranges hashrange.Set, budget int) Selection {
 	others := c.outside(ranges)
 	slices.SortFunc(others, func(a, b candidate) int { return cmp.Or(larger(a, b), busier(a, b), newer(a, b)) })
 	return choose(others, func(_, size int) bool { return size <= budget })
 }
 
-// ForWatch is ForRead with the busiest first. A watch is sent every minute and
+// ForWatch is ForUnpagedRead with the busiest first. A watch is sent every minute and
 // its selector is applied to every event, so it excludes few quiet namespaces.
 func (c *Chooser) ForWatch(ranges hashrange.Set, budget int) Selection {
 	others, busy := c.outside(ranges), 0
@@ -112,7 +111,7 @@ func (c *Chooser) ForWatch(ranges hashrange.Set, budget int) Selection {
 
 type candidate struct {
 	namespace string
-	seen      time.Time
+	name
 	tally
 }
 
@@ -130,7 +129,7 @@ func (c *Chooser) outside(ranges hashrange.Set) (others []candidate) {
 	c.fade(known)
 	for namespace, n := range known {
 		if !ranges.Has(n.hash) {
-			others = append(others, candidate{namespace, n.seen, c.tallies[namespace]})
+			others = append(others, candidate{namespace, n, c.tallies[namespace]})
 		}
 	}
 	return others
@@ -158,7 +157,7 @@ func choose(candidates []candidate, fits func(count, size int) bool) Selection {
 	var terms []string
 	for _, c := range candidates {
 		term := fields.OneTermNotEqualSelector("metadata.namespace", c.namespace).String()
-		size := s.Size + len(url.QueryEscape(term+","))
+		size := s.Size + len(unescaped.Replace(url.QueryEscape(","+term)))
 		if !fits(len(terms)+1, size) {
 			break
 		}

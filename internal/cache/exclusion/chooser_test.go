@@ -6,6 +6,7 @@ package exclusion
 import (
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"net/url"
 	"testing"
 	"testing/synctest"
@@ -26,6 +27,23 @@ func tenants(n int) (*Chooser, []string) {
 	return c, names
 }
 
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
+
+// sizeOnTheWire also checks that a server reads the selector as it was meant.
+func sizeOnTheWire(t *testing.T, s Selection) (size int) {
+	t.Helper()
+	query := url.Values{"f": {s.Selector}}
+	_, _ = Compact(roundTripper(func(req *http.Request) (*http.Response, error) { //nolint:bodyclose // there is none
+		if size = len(req.URL.RawQuery) - len("f="); req.URL.Query().Get("f") != s.Selector {
+			t.Errorf("%s was sent as %s", s.Selector, req.URL.RawQuery)
+		}
+		return &http.Response{}, nil
+	})).RoundTrip(&http.Request{URL: &url.URL{RawQuery: query.Encode()}})
+	return size
+}
+
 func TestSelectionFitsAndSparesItsRanges(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 1))
 	c, names := tenants(300)
@@ -33,8 +51,8 @@ func TestSelectionFitsAndSparesItsRanges(t *testing.T) {
 		c.NoteEvent(names[rng.IntN(len(names))])
 		c.NoteObjects(names[rng.IntN(len(names))], rng.IntN(9))
 		ranges, budget := hashrange.Set{hashrange.Equal(rng.Uint64N(3), 3)}, rng.IntN(12_000)
-		for _, s := range []Selection{c.ForRead(ranges, budget), c.ForWatch(ranges, budget)} {
-			if size := len(url.QueryEscape(s.Selector)); size > budget || size > s.Size {
+		for _, s := range []Selection{c.ForUnpagedRead(ranges, budget), c.ForWatch(ranges, budget)} {
+			if size := sizeOnTheWire(t, s); size > budget || size > s.Size {
 				t.Fatalf("%d bytes, counted as %d, for a budget of %d", size, s.Size, budget)
 			}
 			selector := fields.ParseSelectorOrDie(s.Selector)
@@ -57,7 +75,7 @@ func TestCostliestGoFirst(t *testing.T) {
 	if s := c.ForWatch(nil, oneName); !s.Has(busy) {
 		t.Errorf("a watch has %s, want the busiest", s.Selector)
 	}
-	if s := c.ForRead(nil, oneName); !s.Has(large) {
+	if s := c.ForUnpagedRead(nil, oneName); !s.Has(large) {
 		t.Errorf("a read has %s, want the largest", s.Selector)
 	}
 }
@@ -84,20 +102,33 @@ func TestNamesAreForgotten(t *testing.T) {
 		deleted, kept := names[0], names[1]
 		c.NoteObjects(deleted, 1)
 		c.NoteObjects("unlisted", 1)
-		c.names.forget(deleted)
-		if s := c.ForRead(nil, MaxSize); s.Has(deleted) || !s.Has("unlisted") {
+		c.names.deleted(deleted)
+		if s := c.ForUnpagedRead(nil, MaxSize); s.Has(deleted) || !s.Has("unlisted") {
 			t.Errorf("after a deletion: %s", s.Selector)
 		}
 		time.Sleep(memory + time.Second)
-		if s := c.ForRead(nil, MaxSize); s.names.Len() != 1 || !s.Has(kept) || len(c.tallies) > 0 {
+		if s := c.ForUnpagedRead(nil, MaxSize); s.names.Len() != 1 || !s.Has(kept) || len(c.tallies) > 0 {
 			t.Errorf("after a day: %s, with %d tallies", s.Selector, len(c.tallies))
 		}
 		c.names.unlist()
 		time.Sleep(memory + time.Second)
-		if s := c.ForRead(nil, MaxSize); s.Selector != "" {
+		if s := c.ForUnpagedRead(nil, MaxSize); s.Selector != "" {
 			t.Errorf("a day after the watch failed: %s", s.Selector)
 		}
 	})
+}
+
+func TestNamesAreKeptForAGeneration(t *testing.T) {
+	c, names := tenants(4)
+	c.names.deleted(names[0])
+	c.names.replace(names[2:])
+	if hashes, generation := c.names.Hashes(); len(hashes) != 4 || generation != 0 {
+		t.Errorf("with half of them gone, generation %d has %v", generation, hashes)
+	}
+	c.names.deleted(names[2])
+	if hashes, generation := c.names.Hashes(); len(hashes) != 1 || generation != 1 {
+		t.Errorf("with most of them gone, generation %d has %v", generation, hashes)
+	}
 }
 
 // The activity is Zipf's, and in the middle it moves to other namespaces.

@@ -7,7 +7,7 @@
 // namespaced type. Under the namespace key a request can so exclude the
 // namespaces that hash outside its ranges. [Names] has the namespaces that a
 // process knows of, and each informer's [Chooser] picks those worth a place in
-// a URL.
+// a URL: for a watch the busiest, and for each page of a [Scan] the next ones.
 //
 // # Invariants
 //
@@ -16,6 +16,6 @@
 // that is unknown, forgotten, or deleted and created again costs only traffic,
 // because a namespace that is not excluded is filtered in the client.
 //
-// For that reason a read never lists its own namespaces one by one: that would
-// be right only if Names were complete, and objects can outlive their Namespace.
+// Every name that a Selection has stays among [Names.Hashes] for the rest of its generation.
+// An informer relies on that to know that it has heard of every namespace with an object.
 package exclusion

@@ -61,12 +61,12 @@ func (w *Watcher) Run(ctx context.Context, log *slog.Logger) {
 		return
 	}
 	defer time.AfterFunc(patience, w.setTried).Stop()
-	reflector := cache.NewReflectorWithOptions(&cache.ListWatch{
+	reflector := cache.NewReflectorWithOptions(unstreamed{&cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
 			return w.client.List(ctx, opts)
 		},
 		WatchFuncWithContext: w.client.Watch,
-	}, &metav1.PartialObjectMetadata{}, store{w}, cache.ReflectorOptions{Name: "knshard", TypeDescription: "namespaces"})
+	}}, &metav1.PartialObjectMetadata{}, store{w}, cache.ReflectorOptions{Name: "knshard", TypeDescription: "namespaces"})
 
 	var said sync.Once
 	// The Reflector's own loop would ask, and log an error, every minute for ever.
@@ -87,6 +87,15 @@ func (w *Watcher) Run(ctx context.Context, log *slog.Logger) {
 	}
 }
 
+// unstreamed has a Reflector begin with a list. A stream of such small objects costs the server ten times as much.
+type unstreamed struct {
+	*cache.ListWatch
+}
+
+func (unstreamed) IsWatchListSemanticsUnSupported() bool {
+	return true
+}
+
 // store is a cache.ReflectorStore that keeps only names.
 type store struct {
 	*Watcher
@@ -102,7 +111,7 @@ func (s store) Update(obj any) error {
 }
 
 func (s store) Delete(obj any) error {
-	s.names.forget(obj.(metav1.Object).GetName())
+	s.names.deleted(obj.(metav1.Object).GetName())
 	return nil
 }
 

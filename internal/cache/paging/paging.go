@@ -5,7 +5,7 @@
 //
 // It differs from client-go's pager in four ways. The server walks all that is
 // left of a collection for each page, so pages of one size make a large read
-// quadratic: these grow. A page that fails is asked for again, or a long read
+// quadratic: these follow its size. A page that fails is asked for again, or a long read
 // would never end on a server that fails some of its requests. A read that outlasts
 // the server's history goes on in the newer data. And a page can be bounded in
 // bytes, which the server has no option for.
@@ -28,9 +28,8 @@ import (
 
 const (
 	firstPage = 500
-	// growth is how many times as much as a page must have been kept before it. Pages
-	// grow because the server walks the rest of the collection for each one.
-	growth = 8
+	// parts is how many pages a collection of known size is read in. One of unknown size is read in pages that double.
+	parts = 8
 	// shrink divides a page that was too large.
 	shrink = 8
 	// pageTimeout is the API server's own limit for a request.
@@ -52,15 +51,15 @@ type Pager struct {
 	Unpaged bool
 }
 
-// Each gives every page to visit, and returns the version of the first. visit says
-// how many items it kept, and no page is much larger than an eighth of those.
-func (p Pager) Each(ctx context.Context, visit func(page runtime.Object) (kept int, err error)) (version string, err error) {
+// Each gives every page to visit, and returns the version of the first.
+func (p Pager) Each(ctx context.Context, visit func(page runtime.Object) error) (version string, err error) {
 	defer p.Budget.join()()
 	var opts metav1.ListOptions
 	// fitting is how many items are likely to fill half of a page's bytes.
 	fitting := int64(math.MaxInt64)
-	for total := 0; ; {
-		opts.Limit = p.limit(total, fitting)
+	wanted := int64(firstPage)
+	for received := int64(0); ; {
+		opts.Limit = p.limit(wanted, fitting)
 		bound, most := &bound{}, p.Budget.pageBytes()
 		if opts.Limit > 1 {
 			bound.limit = most
@@ -80,14 +79,17 @@ func (p Pager) Each(ctx context.Context, visit func(page runtime.Object) (kept i
 		version = cmp.Or(version, listMeta.GetResourceVersion())
 		opts.Continue = listMeta.GetContinue()
 		items := int64(meta.LenList(page))
-		kept, err := visit(page)
-		if err != nil {
+		if err := visit(page); err != nil {
 			return "", err
 		}
 		if opts.Continue == "" {
 			return version, nil
 		}
-		total += kept
+		received += items
+		wanted = received
+		if remaining := listMeta.GetRemainingItemCount(); remaining != nil {
+			wanted = (received + *remaining) / parts
+		}
 		if size := bound.read.Load(); most > 0 && size > 0 && items > 0 {
 			// The items that made an earlier page too large may be yet to come.
 			fitting = max(min(items*most/2/size, 2*opts.Limit), 1)
@@ -95,11 +97,11 @@ func (p Pager) Each(ctx context.Context, visit func(page runtime.Object) (kept i
 	}
 }
 
-func (p Pager) limit(total int, fitting int64) int64 {
+func (p Pager) limit(wanted, fitting int64) int64 {
 	if p.Unpaged {
 		return 0
 	}
-	return min(int64(max(total/growth, firstPage)), fitting, int64(cmp.Or(p.MaxPage, math.MaxInt)))
+	return min(max(wanted, firstPage), fitting, int64(cmp.Or(p.MaxPage, math.MaxInt)))
 }
 
 // page leaves the retry of a first page to the caller, since nothing is lost with it.

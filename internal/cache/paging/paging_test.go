@@ -54,7 +54,7 @@ func TestPagesAreBoundedInBytes(t *testing.T) {
 		requests++
 		return client.List(ctx, opts)
 	}}
-	check := func(page runtime.Object) (int, error) {
+	check := func(page runtime.Object) error {
 		list := page.(*corev1.ConfigMapList)
 		if len(list.Items) > 1 && list.Size() > maxBytes && !pager.Unpaged {
 			t.Errorf("a page of %d items has %d bytes", len(list.Items), list.Size())
@@ -65,7 +65,7 @@ func TestPagesAreBoundedInBytes(t *testing.T) {
 			}
 			read++
 		}
-		return len(list.Items), nil
+		return nil
 	}
 	if _, err := pager.Each(t.Context(), check); err != nil || read != objects || requests > 80 {
 		t.Errorf("read %d of %d objects in %d requests: %v", read, objects, requests, err)

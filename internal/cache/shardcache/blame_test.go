@@ -26,8 +26,9 @@ func status(code int32) error {
 	return &apierrors.StatusError{ErrStatus: metav1.Status{Code: code}}
 }
 
+// selectorSize is that in a URL. Exclusions are sent as they are.
 func selectorSize(r Request) int {
-	return len(url.QueryEscape(r.ShardSelector + r.Options.FieldSelector))
+	return len(url.QueryEscape(r.ShardSelector)) + len(r.Options.FieldSelector)
 }
 
 // limit refuses the requests whose selector is longer than size.
@@ -86,7 +87,7 @@ func TestRefusedSelectorIsShrunkOrDropped(t *testing.T) {
 			mode        filtering.Mode
 			lines       int
 		}{
-			{limit: 8000, want: 7000, mode: filtering.ByNamespace, lines: 1},
+			{limit: 8000, want: 7000, mode: filtering.ByNamespace},
 			{limit: 2000, want: 1500, mode: filtering.ByNamespace, lines: 1},
 			{mode: filtering.InClient, lines: 1},
 			{byRange: true, mode: filtering.InClient, lines: 2},
@@ -194,6 +195,10 @@ func TestBudgetGrowsBackToWhatGetsThrough(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cfg := crowded(false)
 		f := newFixture(t, cfg)
+		// A page's selector is long only among very many.
+		for i := range 15_000 {
+			cfg.Names.Note(fmt.Sprintf("%050d", i))
+		}
 		f.limit(20_000, status(http.StatusRequestURITooLong))
 		for i := range 6 {
 			f.hold(fmt.Sprint("gain-", i))

@@ -340,6 +340,7 @@ func readAtRandom(t *testing.T, cfg Config, seed uint64) {
 		}
 	}()
 	w := &world{replica: newReplica(t, newHistory(), cfg), rng: rand.New(rand.NewPCG(seed, 0)), heard: map[string]int{}}
+	preferPaths(w.Informer)
 	w.cfg.Readers.SetLinger(5 * time.Second)
 	w.addHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc:    func(obj any) { w.hear(obj, false) },

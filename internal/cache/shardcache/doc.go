@@ -22,7 +22,8 @@
 // Reading and watching:
 //
 //	source    makes the requests; scope.go narrows them, within limits that blame.go finds
-//	reads     are the lists in progress
+//	reads     are the lists in progress; each goes through pages, or takes a route through namespaces' paths
+//	chart     knows when every namespace with an object is known, which a route relies on
 //	watcher   keeps one watch open from a position; follow.go decides what its end means
 //	proof     shows that a range which was read while warm is current
 //	floor     shows the same of the rest of the cache, for the keys that were gained
@@ -46,7 +47,7 @@
 // A range is synced only after a consistent read that began once it was held,
 // when a watch follows it, and when the cache shows all that was read.
 // If its read began earlier, the watch must also have reached the version of a
-// consistent list that began once it was held.
+// consistent list that began once it was held. A warm range may go unread where the chart shows it to be empty.
 //
 // The first list is the exception: it makes its ranges synced as it ends, since
 // their keys may be at work already. Lookups there wait all the same.

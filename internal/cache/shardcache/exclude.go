@@ -52,5 +52,5 @@ func (w *watcher) couldExcludeMore() bool {
 		return false
 	}
 	s.wasted = 0
-	return w.source.scope(watching, s.ranges).excluded.Selector != s.sent.excluded.Selector
+	return w.source.watchScope(s.ranges).excluded.Selector != s.sent.excluded.Selector
 }

@@ -126,7 +126,7 @@ func (f *feed) planShare(ctx context.Context, mayRead bool) {
 	}
 	if missing := urgent.Minus(position.known()).Union(f.reads.again); !missing.Empty() {
 		f.reads.source.noteCached(f.sink.ledger)
-		f.reads.beginShare(ctx, missing, position.newest())
+		f.reads.beginShare(ctx, missing, position.newest(), f.planRoute(missing))
 	}
 }
 

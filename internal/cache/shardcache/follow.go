@@ -148,6 +148,7 @@ func (w *watcher) failed(ctx context.Context, err error) verdict {
 // restart has every range read again. The cache keeps its objects meanwhile.
 func (w *watcher) restart(v verdict) verdict {
 	w.position = position{}
+	w.chart = chart{}
 	w.lag.fruitless = 0
 	v.relist = true
 	return v

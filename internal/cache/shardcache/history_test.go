@@ -130,7 +130,7 @@ func selects(r Request, obj *corev1.ConfigMap) bool {
 func (h *history) list(ctx context.Context, r Request) (runtime.Object, error) {
 	q := &question{ctx, make(chan error, 1)}
 	version, after := h.now(), ""
-	_, _ = fmt.Sscan(r.Options.Continue, &version, &after)
+	_, _ = fmt.Sscan(r.Options.ResourceVersion+r.Options.Continue, &version, &after)
 	h.locked(func() {
 		if h.lists++; h.prompt || h.down != nil {
 			q.answer <- h.down

@@ -114,6 +114,9 @@ func (f *feed) deliver(ctx context.Context, d delivery) {
 			f.sink.cfg.Changed()
 		}
 	default:
+		if d.charts {
+			f.watcher.chart.read(r.generation, d.version)
+		}
 		if f.keeper.end(ctx, r, d.version) {
 			f.watcher.close()
 		}
@@ -125,6 +128,10 @@ func (f *feed) deliver(ctx context.Context, d delivery) {
 func (f *feed) readFailed(ctx context.Context, d delivery) {
 	if d.read.scope.Name != "" {
 		f.keeper.named(ctx, d)
+	}
+	// The server may not serve lists at an exact version. A scan needs none.
+	if d.read.route != nil {
+		f.watcher.chart.scanned = ""
 	}
 	f.loans.fail(d.read, d.err)
 	f.presence.failed(d.err)

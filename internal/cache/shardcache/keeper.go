@@ -72,10 +72,13 @@ func (k *byRange) event(ctx context.Context, event watch.Event, obj metav1.Objec
 }
 
 func (k *byRange) begin(r *read, version string) {
-	unwatched := r.ranges.Minus(k.position.ranges).Minus(k.position.known())
-	ahead := func(_ types.NamespacedName, e entry) bool { return e.In(unwatched) && older(version, e.version) }
-	if !unwatched.Empty() && len(k.ledger.keys(ahead)) == 0 {
-		k.position.begin(unwatched, version)
+	listed, blank := r.parts(version)
+	for _, part := range []lead{listed, blank} {
+		unwatched := part.ranges.Minus(k.position.ranges).Minus(k.position.known())
+		ahead := func(_ types.NamespacedName, e entry) bool { return e.In(unwatched) && older(part.version, e.version) }
+		if !unwatched.Empty() && len(k.ledger.keys(ahead)) == 0 {
+			k.position.begin(unwatched, part.version)
+		}
 	}
 }
 
@@ -111,9 +114,11 @@ func (k *byRange) take(ctx context.Context, r *read, item runtime.Object, place 
 }
 
 func (k *byRange) end(ctx context.Context, r *read, version string) bool {
-	listed := number(version)
+	listed, blank := r.parts(version)
+	at := number(version)
 	k.sweep(ctx, version, func(key types.NamespacedName, e entry) bool {
-		return e.In(r.ranges) && e.read != r.number && r.overtaken[key] <= listed
+		return e.In(listed.ranges) && e.read != r.number && r.overtaken[key] <= at
 	})
-	return k.position.add(r.ranges, version)
+	reopen := k.position.add(blank.ranges, blank.version)
+	return k.position.add(listed.ranges, version) || reopen
 }

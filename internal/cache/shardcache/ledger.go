@@ -186,18 +186,6 @@ func (l *ledger) size() int {
 	return len(l.entries)
 }
 
-// bytesIn goes by the counts, so it is exact only to their bins.
-func (l *ledger) bytesIn(ranges hashrange.Set) (bytes int64) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, c := range l.counts {
-		if ranges.Has(c.Hash) {
-			bytes += c.Bytes
-		}
-	}
-	return bytes
-}
-
 func (l *ledger) allCounts() []Count {
 	l.mu.Lock()
 	defer l.mu.Unlock()

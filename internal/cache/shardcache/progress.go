@@ -155,6 +155,13 @@ func (p *progress) heldOf(ranges hashrange.Set) hashrange.Set {
 	return p.held.Intersect(ranges)
 }
 
+// areWarm reports whether all of ranges are.
+func (p *progress) areWarm(ranges hashrange.Set) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.warm.Covers(ranges)
+}
+
 // filled records that ranges are in the cache and watched.
 func (p *progress) filled(ranges hashrange.Set) {
 	p.mu.Lock()

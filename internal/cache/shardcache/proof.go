@@ -12,7 +12,8 @@ import (
 	"github.com/knshard/knshard/internal/pure/hashrange"
 )
 
-// Below both of these, a second read is quicker than a bookmark, and costs little.
+// Below both of these, a second read is quicker than a bookmark, and costs little. The size is
+// that of the whole cache, since the server goes through all of the resource for any part of it.
 const (
 	quickRead = 250 * time.Millisecond
 	tinyRead  = 256 << 10
@@ -77,21 +78,21 @@ func (f *feed) planProof(ctx context.Context) {
 	}
 	switch ranges := f.progress.beginProof(w.position.ranges.Minus(w.position.partial)); {
 	case ranges.Empty():
-	case !f.worthProving(ranges) || w.behind():
+	case !f.worthProving() || w.behind():
 		f.progress.readAgain(ranges)
 	default:
 		f.proof.ask(ctx, ranges, w)
 	}
 }
 
-func (f *feed) worthProving(ranges hashrange.Set) bool {
-	return f.reads.took >= quickRead || f.sink.ledger.bytesIn(ranges) >= tinyRead
+func (f *feed) worthProving() bool {
+	return f.reads.took >= quickRead || f.sink.ledger.bytes.Load() >= tinyRead
 }
 
 // expectation returns the watch's target while a proof is about to be called for. The server puts a watch
 // down for a bookmark within a second, and then sends that on a timer of its own. This gets the first wait over with.
 func (f *feed) expectation() string {
-	if ranges := f.progress.expected.Load(); ranges != nil && !ranges.Empty() && f.worthProving(*ranges) {
+	if ranges := f.progress.expected.Load(); ranges != nil && !ranges.Empty() && f.worthProving() {
 		return nextBookmark
 	}
 	return ""

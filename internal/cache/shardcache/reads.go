@@ -38,6 +38,17 @@ type read struct {
 	after string
 	// overtaken has the version of each name's last event since it began.
 	overtaken map[types.NamespacedName]uint64
+	// route is nil for a scan. generation is that of the Names when it began.
+	route      *route
+	generation int
+}
+
+// parts returns the ranges that it lists at version, and those that it knows to be empty at another.
+func (r *read) parts(version string) (listed, blank lead) {
+	if r.route != nil {
+		blank = lead{r.route.blank.ranges.Intersect(r.ranges), r.route.blank.version}
+	}
+	return lead{r.ranges.Minus(blank.ranges), version}, blank
 }
 
 // isOvertaken reports whether the cache has heard of this version of a name, or of a later one.
@@ -52,10 +63,10 @@ type delivery struct {
 	page []runtime.Object
 	// since is the read's version, on the first of several pages.
 	since string
-	// version and err are set at the end.
-	end     bool
-	version string
-	err     error
+	// outcome or err is set at the end.
+	end bool
+	outcome
+	err error
 }
 
 // reads are the lists in progress. One at a time is for the share. Those for
@@ -106,9 +117,9 @@ func (rs *reads) narrow(ranges hashrange.Set) {
 }
 
 // beginShare reads ranges, and takes them from any read that began earlier.
-func (rs *reads) beginShare(ctx context.Context, ranges hashrange.Set, after string) {
+func (rs *reads) beginShare(ctx context.Context, ranges hashrange.Set, after string, rt *route) {
 	rs.narrow(hashrange.All().Minus(ranges))
-	rs.begin(ctx, &read{ranges: ranges, after: after})
+	rs.begin(ctx, &read{ranges: ranges, after: after, route: rt})
 }
 
 // beginLoans starts on the missing ranges that are not being read.
@@ -143,6 +154,7 @@ func (rs *reads) begin(ctx context.Context, r *read) {
 	rs.count++
 	r.number = rs.count
 	r.began = time.Now()
+	r.generation = rs.source.generation()
 	r.overtaken = map[types.NamespacedName]uint64{}
 	ranges := r.ranges
 	r.left.Store(&ranges)
@@ -157,11 +169,16 @@ func (rs *reads) begin(ctx context.Context, r *read) {
 	rs.running.Go(func() {
 		defer r.cancel()
 		end := delivery{read: r, end: true}
-		if r.scope.Name != "" {
+		switch {
+		case r.scope.Name != "":
 			end.page, end.err = rs.source.lookUp(ctx, r.scope)
-		} else {
+		case r.route != nil:
+			end.version, end.err = r.route.follow(ctx, rs.source,
+				func(version string) { deliver(delivery{read: r, since: version}) },
+				func(page []runtime.Object) { deliver(delivery{read: r, page: page}) })
+		default:
 			first, base := true, Request{Namespace: r.scope.Namespace, Lookup: r.borrowed}
-			end.version, end.err = rs.source.read(ctx, ranges, base, func(page []runtime.Object, list metav1.ListInterface) hashrange.Set {
+			end.outcome, end.err = rs.source.read(ctx, ranges, base, func(page []runtime.Object, list metav1.ListInterface) hashrange.Set {
 				d := delivery{read: r, page: page}
 				if first && list.GetContinue() != "" {
 					d.since = list.GetResourceVersion()

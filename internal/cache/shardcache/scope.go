@@ -4,6 +4,8 @@
 package shardcache
 
 import (
+	"net/url"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/knshard/knshard/internal/cache/exclusion"
@@ -58,25 +60,33 @@ func (s *source) method(ranges hashrange.Set) method {
 	case ranges.Equal(hashrange.All()), mode == filtering.InClient:
 		return method{}
 	case mode == filtering.ByRange:
-		if selector := (hashrange.Selector{Key: s.cfg.Key, Ranges: ranges}).String(); len(selector) <= hashrange.MaxSelectorLength {
+		if selector := (hashrange.Selector{Key: s.cfg.Key, Ranges: ranges}).String(); len(url.QueryEscape(selector)) <= exclusion.MaxSize {
 			return method{shard: selector}
 		}
 	}
 	return method{excludes: s.chooser != nil}
 }
 
-// scope narrows a request for ranges. Its exclusions are chosen afresh, so none
-// outlives a gain.
-func (s *source) scope(v verb, ranges hashrange.Set) scope {
+// watchScope narrows a watch of ranges. Its exclusions are chosen afresh, so none outlives a gain.
+func (s *source) watchScope(ranges hashrange.Set) scope {
 	sent := scope{method: s.method(ranges)}
-	switch {
-	case !sent.excludes:
-	case v == listing:
-		sent.excluded = s.chooser.ForRead(ranges, s.limits.budget())
-	default:
+	if sent.excludes {
 		sent.excluded = s.chooser.ForWatch(ranges, s.limits.budget())
 	}
 	return sent
+}
+
+// charts reports whether a request is of the kind that a chart relies on.
+func (s *source) charts(sent scope) bool {
+	return s.chooser != nil && sent.namespace == "" && sent.shard == ""
+}
+
+// generation is that of the Names, if there are any.
+func (s *source) generation() int {
+	if s.cfg.Names == nil {
+		return 0
+	}
+	return s.cfg.Names.Generation()
 }
 
 // wantNames returns a channel that is closed when exclusions can be chosen. It

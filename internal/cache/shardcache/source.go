@@ -23,11 +23,7 @@ import (
 	"github.com/knshard/knshard/internal/cache/paging"
 	"github.com/knshard/knshard/internal/cache/readers"
 	"github.com/knshard/knshard/internal/cache/wake"
-	"github.com/knshard/knshard/internal/pure/hashrange"
 )
-
-// maxPage bounds the objects of other shards that a read holds at one time.
-const maxPage = 10_000
 
 // Request is one list or watch.
 type Request struct {
@@ -55,86 +51,17 @@ type source struct {
 	unfiltered atomic.Bool
 	// pages counts those that have arrived.
 	pages atomic.Uint64
+	// objectsPerPath is the constant, but for tests with few objects.
+	objectsPerPath int
 }
 
 // newSource raises changed when requests are to be narrowed in another way.
 func newSource(cfg *Config, changed wake.Signal) *source {
-	s := &source{cfg: cfg, limits: limits{cfg: cfg, changed: changed, size: exclusion.MaxSize}}
+	s := &source{cfg: cfg, limits: limits{cfg: cfg, changed: changed, size: exclusion.MaxSize}, objectsPerPath: objectsPerPath}
 	if cfg.Names != nil {
 		s.chooser = exclusion.NewChooser(cfg.Names)
 	}
 	return s
-}
-
-// read lists ranges, and returns the version of the first page, which is consistent. It holds
-// one page of unwanted objects at a time. deliver returns the ranges that are still
-// wanted. If base has a namespace, the ranges are that alone.
-func (s *source) read(ctx context.Context, ranges hashrange.Set, base Request, deliver func([]runtime.Object, metav1.ListInterface) hashrange.Set) (string, error) {
-	if names := s.wantNames(); names != nil && base.Namespace == "" && s.method(ranges).excludes {
-		select {
-		case <-names:
-		case <-ctx.Done():
-		}
-	}
-	// A continue token does not bind the selector, so each page can have its own.
-	var sent scope
-	pager := paging.Pager{MaxPage: maxPage, Budget: s.cfg.Pages, Unpaged: s.unpaged.Load(), List: func(request context.Context, opts metav1.ListOptions) (runtime.Object, error) {
-		for {
-			sent = scope{method: method{namespace: base.Namespace}}
-			if base.Namespace == "" {
-				sent = s.scope(listing, ranges)
-			}
-			r := sent.request(opts)
-			r.Lookup = base.Lookup
-			page, err := s.list(request, r)
-			if err == nil {
-				s.acquit(listing)
-			}
-			if err == nil || unreadable(err) || paging.TooLarge(err) || !s.blame(ctx, listing, sent, err) || request.Err() != nil {
-				return page, err
-			}
-		}
-	}}
-	others := map[string]int{}
-	version, err := pager.Each(ctx, func(page runtime.Object) (int, error) {
-		var kept []runtime.Object
-		var wanted int
-		// A pointer into the page's array would keep every item alive, those of other shards included.
-		err := meta.EachListItemWithAlloc(page, func(obj runtime.Object) error {
-			switch m, err := meta.Accessor(obj); {
-			case err != nil:
-				return err
-			case s.cfg.Place(m).In(ranges):
-				kept, wanted = append(kept, obj), wanted+1
-			case s.unfiltered.Load():
-				kept = append(kept, obj)
-				s.dropped.Add(1)
-			default:
-				s.drop(m.GetNamespace(), sent)
-				others[m.GetNamespace()]++
-			}
-			return nil
-		})
-		// A continue token does bind the path.
-		if left := deliver(kept, page.(metav1.ListInterface)); !left.Empty() && s.method(left).namespace == "" {
-			ranges = left
-		}
-		return wanted, err
-	})
-	if s.chooser != nil {
-		for namespace, objects := range others {
-			s.chooser.NoteObjects(namespace, objects)
-		}
-	}
-	// This server offers no new token for one that has expired. Its pages might
-	// never end, so the next read is one request, as with client-go's pager.
-	if err == nil || apierrors.IsResourceExpired(err) {
-		s.unpaged.Store(err != nil)
-	}
-	if err != nil {
-		return "", fmt.Errorf("listing %s: %w", s.cfg.Name, err)
-	}
-	return version, nil
 }
 
 // lookUp returns the objects in one namespace, or the one of that name. That is a
@@ -146,8 +73,8 @@ func (s *source) lookUp(ctx context.Context, in readers.Scope) (objs []runtime.O
 		}
 		return s.list(ctx, Request{Namespace: in.Namespace, Options: opts, Lookup: true})
 	}}
-	_, err = pager.Each(ctx, func(page runtime.Object) (int, error) {
-		return meta.LenList(page), meta.EachListItem(page, func(item runtime.Object) error {
+	_, err = pager.Each(ctx, func(page runtime.Object) error {
+		return meta.EachListItem(page, func(item runtime.Object) error {
 			if m := item.(metav1.Object); m.GetNamespace() == in.Namespace && (in.Name == "" || m.GetName() == in.Name) {
 				objs = append(objs, item)
 			}

@@ -41,6 +41,7 @@ type watcher struct {
 	running *sync.WaitGroup
 
 	position position
+	chart    chart
 	stream   *stream
 	lag      lag
 	retry    retry
@@ -59,6 +60,8 @@ type stream struct {
 	sent   scope
 	length time.Duration
 	began  time.Time
+	// generation is that of the Names before its exclusions were chosen.
+	generation int
 	// overdue fires if it has not opened, or has not ended, when it should have.
 	overdue *time.Timer
 	cancel  context.CancelFunc
@@ -135,8 +138,9 @@ func (w *watcher) isFollowing() bool {
 }
 
 func (w *watcher) open(ctx context.Context, target string, awaited bool) {
+	generation := w.source.generation()
 	s := &stream{
-		ranges: w.position.ranges, sent: w.source.scope(watching, w.position.ranges), from: w.position.resume, target: target,
+		ranges: w.position.ranges, sent: w.source.watchScope(w.position.ranges), generation: generation, from: w.position.resume, target: target,
 		length: wait.Jitter(longWatch, 0.25).Truncate(time.Second),
 		began:  time.Now(), yields: time.Now().Add(watchPatience), opened: make(chan opening, 1),
 	}
@@ -153,6 +157,9 @@ func (w *watcher) open(ctx context.Context, target string, awaited bool) {
 	}
 	ctx, s.cancel = context.WithCancel(ctx)
 	w.stream = s
+	if w.source.charts(s.sent) {
+		w.chart.watch(generation, s.from)
+	}
 
 	request := s.sent.request(metav1.ListOptions{ResourceVersion: w.position.resume})
 	newest := w.position.newest()
@@ -184,6 +191,12 @@ func (w *watcher) open(ctx context.Context, target string, awaited bool) {
 func (w *watcher) heard(obj metav1.Object) {
 	if _, undecodable := obj.(*placeholder); undecodable {
 		w.lenientUntil = time.Now().Add(lenientPeriod)
+	}
+	if w.source.charts(w.stream.sent) {
+		if namespace := obj.GetNamespace(); namespace != "" {
+			w.source.cfg.Names.Note(namespace)
+		}
+		w.chart.advance(w.stream.generation, obj.GetResourceVersion())
 	}
 	if !w.stream.heard {
 		w.stream.heard = true
