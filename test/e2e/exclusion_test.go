@@ -5,8 +5,10 @@ package e2e
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -175,9 +177,11 @@ func TestRefusedSelectors(t *testing.T) {
 				if gate == rig.GateOn {
 					waitForMode(t, r, "configmaps", filtering.ByRange)
 				}
-				if n := len(regexp.MustCompile(tc.line+`.*"resource":"widgets`).FindAllString(r.Log(), -1)); n != tc.lines {
-					t.Errorf("%s logged %q %d times, want %d", tc.name, tc.line, n, tc.lines)
-				}
+				// Only a watch is long enough for nginx, once it has found the namespaces busy.
+				rig.Eventually(t, fmt.Sprintf("%s has logged %q", tc.name, tc.line), func() error {
+					rig.Check(t, c.TouchWidget(keys[rand.IntN(len(keys))]))
+					return equal(len(regexp.MustCompile(tc.line+`.*"resource":"widgets`).FindAllString(r.Log(), -1)), tc.lines)
+				})
 			})
 		}
 		for _, r := range c.Replicas {
@@ -188,4 +192,75 @@ func TestRefusedSelectors(t *testing.T) {
 			check()
 		}
 	})
+}
+
+// Every Namespace is gone, and its objects are not.
+func TestSmallGainIsReadThroughPaths(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Gate: rig.GateOff})
+	namespaces := scattered(4)
+	keys := c.Populate(namespaces, 150, samplev1.WidgetSpec{})
+	for _, namespace := range namespaces {
+		c.RemoveNamespace(namespace)
+	}
+	var paths atomic.Int32
+	proxy := c.Proxy()
+	proxy.Set(func(_ http.ResponseWriter, req *http.Request) bool {
+		if strings.HasSuffix(req.URL.Path, "/widgets") && req.URL.Query().Get("resourceVersionMatch") == "Exact" {
+			paths.Add(1)
+		}
+		return false
+	})
+	leaver, heir := c.Leased("leaver", "--passive"), c.Leased("heir", "--passive", proxy.Env)
+	c.WaitLevel(len(keys), leaver, heir)
+	rows := c.WaitQuiet()
+
+	// The heir hears of this one only from its watch.
+	lease, _, err := c.Bucket(leaver.Name)
+	rig.Check(t, err)
+	candidates := rig.Names("%d-is-new", 100)
+	fresh := candidates[slices.IndexFunc(candidates, func(name string) bool { return rows.Owner(hashrange.Hash(name)) == lease.UID })]
+	c.Populate([]string{fresh}, 1, samplev1.WidgetSpec{})
+	c.RemoveNamespace(fresh)
+	// An event takes the heir's watch past its reads.
+	for _, namespace := range namespaces {
+		rig.Check(t, c.TouchWidget(namespace+"/w0"))
+	}
+	c.WaitExact(leaver, heir)
+
+	leaver.Stop()
+	c.WaitResumed(keys, heir.Started, heir)
+	c.WaitExact(heir)
+	if paths.Load() < 2 {
+		t.Errorf("the heir has taken %d paths", paths.Load())
+	}
+	c.CheckSafety(leaver, heir)
+}
+
+// The names do not fit in one page's selector. Their keys are in another order than they are: "1-x/" comes before "1/".
+func TestScanSlidesThroughManyNamespaces(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Gate: rig.GateOff})
+	namespaces := slices.Concat(rig.Names("%d", 150), rig.Names("%d-with-a-name-that-is-nearly-as-long-as-a-namespace-allows", 150))
+	const payload = 10_000
+	c.Populate(namespaces, 2, rig.Sized(payload))
+	c.RemoveNamespace(namespaces[0])
+	var pages atomic.Int32
+	proxy := c.Proxy()
+	proxy.Set(rig.Chain(rig.LimitURL(8192), func(_ http.ResponseWriter, req *http.Request) bool {
+		if strings.HasSuffix(req.URL.Path, "/widgets") && excludes(req) && !req.URL.Query().Has("watch") {
+			pages.Add(1)
+		}
+		return false
+	}))
+	var read int64
+	for i := range 4 {
+		r := c.Replica(fmt.Sprint("shard-", i), "--passive", "--selector="+selector(t, sharding.NamespaceKey, i, 4), proxy.Env)
+		waitForRanges(c, r, hashrange.Set{hashrange.Equal(uint64(i), 4)})
+		s := r.State("counters")
+		read += s.Bytes - s.LeaseBytes
+	}
+	if widgets := int(read / payload); widgets > 2*len(namespaces)*14/10 || pages.Load() <= 4 {
+		t.Errorf("four shards read %d Widgets' worth for %d, in %d pages", widgets, 2*len(namespaces), pages.Load())
+	}
 }

@@ -27,6 +27,8 @@ type outcome struct {
 	version string
 	// charts is set if it has shown the chart every namespace.
 	charts bool
+	// oneRequest is set if it took no more.
+	oneRequest bool
 }
 
 // pages are the requests of one read.
@@ -66,8 +68,9 @@ func (s *source) read(ctx context.Context, ranges hashrange.Set, base Request, d
 			}
 		}
 	}}
-	charts := true
+	charts, count := true, 0
 	version, err := pager.Each(ctx, func(page runtime.Object) error {
+		count++
 		charts = charts && s.charts(p.sent)
 		kept, err := p.sift(page)
 		// A continue token does bind the path.
@@ -89,7 +92,7 @@ func (s *source) read(ctx context.Context, ranges hashrange.Set, base Request, d
 	if err != nil {
 		return outcome{}, fmt.Errorf("listing %s: %w", s.cfg.Name, err)
 	}
-	return outcome{version: version, charts: charts}, nil
+	return outcome{version: version, charts: charts, oneRequest: count == 1}, nil
 }
 
 // next returns the request for a page. Its exclusions are chosen afresh, so none outlives a gain.

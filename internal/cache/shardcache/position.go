@@ -17,7 +17,9 @@ import (
 type position struct {
 	ranges hashrange.Set
 	resume string
-	ahead  []lead
+	// previous is the version that the last watch was at before resume, if it has advanced.
+	previous string
+	ahead    []lead
 	// reread were read while they were watched. The cache is ahead there, but handlers have yet to hear of the deletions.
 	reread []lead
 	// waiting were read, and are watched from the next watch on.
@@ -136,10 +138,21 @@ func leadsPast(leads []lead, hash uint64, version string) bool {
 
 // advance records that the watch has delivered version.
 func (p *position) advance(version string) {
+	if version != p.resume {
+		p.previous = p.resume
+	}
 	p.resume = version
 	passed := func(l lead) bool { return newer(version, l.version) }
 	p.ahead = slices.DeleteFunc(p.ahead, passed)
 	p.reread = slices.DeleteFunc(p.reread, passed)
+}
+
+// stepBack has the next watch begin below a version that the server has reached. It may repeat one event, which is dropped.
+func (p *position) stepBack() {
+	if older(p.previous, p.resume) {
+		p.ahead = append(p.ahead, lead{p.ranges, p.resume})
+		p.resume = p.previous
+	}
 }
 
 // oldest returns the lowest version that the watch is at, or will go back to. It is empty with none.

@@ -86,7 +86,7 @@ func (f *feed) planProof(ctx context.Context) {
 }
 
 func (f *feed) worthProving() bool {
-	return f.reads.took >= quickRead || f.sink.ledger.bytes.Load() >= tinyRead
+	return f.reads.costly || f.sink.ledger.bytes.Load() >= tinyRead
 }
 
 // expectation returns the watch's target while a proof is about to be called for. The server puts a watch

@@ -83,6 +83,22 @@ func TestExpectedProofHasItsWatchOpenAlready(t *testing.T) {
 	})
 }
 
+// On a quiet resource, a watch from the last bookmark's version would get none, and a proof would wait for its end.
+func TestExpectedProofWatchesFromBeforeTheLastBookmark(t *testing.T) {
+	warming(t, func(t *testing.T, f *fixture) {
+		f.Expect(only("b"))
+		synctest.Wait()
+		for range 3 {
+			f.event(watch.Deleted, object("b", "x", 25))
+			f.event(watch.Bookmark, object("", "", 25))
+			if got := f.last(&f.watches).Options.ResourceVersion; !older(got, "25") {
+				t.Errorf("the watch is from %s", got)
+			}
+		}
+		f.wantHeard("delete b/x@25")
+	})
+}
+
 func TestWatchThatIsCurrentNeedsNoBookmark(t *testing.T) {
 	warming(t, func(_ *testing.T, f *fixture) {
 		f.win(20)

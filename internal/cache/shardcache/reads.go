@@ -81,8 +81,8 @@ type reads struct {
 	// again are ranges to read even though they may be watched, because they were gained.
 	again                 hashrange.Set
 	shareRetry, loanRetry retry
-	// took is how long the last read of the share took.
-	took time.Duration
+	// costly is set unless the last scan for the share was one quick request.
+	costly bool
 	// failure is that of the last read of the share.
 	failure error
 }
@@ -211,7 +211,9 @@ func (rs *reads) accept(d delivery) bool {
 	default:
 		rs.shareRetry.reset()
 		rs.again = rs.again.Minus(r.ranges)
-		rs.took = time.Since(r.began)
+		if r.route == nil {
+			rs.costly = !d.oneRequest || time.Since(r.began) >= quickRead
+		}
 	}
 	return true
 }

@@ -26,6 +26,8 @@ func charted(t *testing.T, test func(*testing.T, *fixture)) {
 	holding(t, excluding(), func(t *testing.T, f *fixture) {
 		f.event(watch.Bookmark, object("", "", 15))
 		f.locked(func() { f.version = 20 })
+		// Otherwise so small a cache is read again, and not proved.
+		f.feed.reads.costly = true
 		test(t, f)
 	}, preferPaths)
 }

@@ -138,6 +138,11 @@ func (w *watcher) isFollowing() bool {
 }
 
 func (w *watcher) open(ctx context.Context, target string, awaited bool) {
+	// The server keeps back a bookmark that is no newer than a watch's start, and then sends no other.
+	if target == nextBookmark {
+		w.position.stepBack()
+	}
+	w.position.previous = ""
 	generation := w.source.generation()
 	s := &stream{
 		ranges: w.position.ranges, sent: w.source.watchScope(w.position.ranges), generation: generation, from: w.position.resume, target: target,
