@@ -56,6 +56,9 @@ func (a *app) locate(ctx context.Context, s *snapshot, subject []string) (at loc
 	// The name is all that counts, so the user needs no right to read the object.
 	if s.Key == hashrange.Namespace && r.name == "namespaces" && len(subject) == 2 {
 		contents, err := s.hashOfNamespace(subject[1])
+		if len(s.state.Table.NamespaceKeys) > 0 {
+			return location{Place: hashrange.At(contents)}, err
+		}
 		return location{Place: hashrange.At(s.Key.HashKey("", subject[1])), contents: &contents}, err
 	}
 	obj, err := a.find(ctx, r, subject, s.Namespace)

@@ -99,6 +99,9 @@ func (m *Machine) allowed() Assignment {
 	if a.Until.Before(m.identity.until) {
 		a.Lapse = errGuards
 	}
+	if m.view != nil {
+		a.NamespaceKeys = m.view.table.NamespaceKeys
+	}
 	cached := h.assignment.Cache.Union(h.assignment.Warm)
 	own := m.rows().Union(m.taking.arriving).Minus(h.withheld).Minus(m.room.parked)
 	if m.leaving() {

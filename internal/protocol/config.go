@@ -32,6 +32,8 @@ type Config struct {
 	// Controllers names those that the process runs. A replica does not join
 	// others with which it has none in common. With none, it joins any.
 	Controllers []string
+	// NamespaceKeys are those of Controllers whose keys are Namespaces. Set it only under the namespace key.
+	NamespaceKeys []string
 	// Kinds and Whole go into the report, for those who ask where an object is. There may be none.
 	Kinds ownership.Kinds
 	Whole []string

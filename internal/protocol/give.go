@@ -97,7 +97,7 @@ func (m *Machine) reviseMove() bool {
 		return false
 	}
 	// An offer stands while a write for it is under way, so that its taker stays for the rows.
-	if mv.reason == outgrown || !m.mayPropose() || mv.phase == written && !m.mayWriteTable() {
+	if !mv.reason.hasTakers() || !m.mayPropose() || mv.phase == written && !m.mayWriteTable() {
 		return true
 	}
 	ranges := mv.ranges.Intersect(m.rows())
@@ -231,6 +231,8 @@ func (m *Machine) handOver() {
 	case mv.reason == leaving && (m.rows().Empty() || m.identity.phase == releasing):
 		m.release()
 	case !m.mayPropose() || !m.mayWriteTable():
+	case mv.reason == dividing:
+		m.divide()
 	case len(mv.proposal) == 0 && mv.reason == leaving && (!m.inDoubt() || m.mustClose()):
 		// Its rows stay as they are, for whoever comes next.
 		m.release()
@@ -241,12 +243,17 @@ func (m *Machine) handOver() {
 		for _, part := range mv.proposal {
 			next = next.AssignAll(part.ranges, part.to)
 		}
-		m.writeTable(next, func(*coordinationv1.Lease) {
+		m.writeMove(next, func(*coordinationv1.Lease) {
 			m.cfg.Log.Info("Gave rows away", "ranges", ranges.String(), "to", v.holders(next, ranges), "reason", mv.reason, "epoch", v.table.Epoch+1)
 		})
-		mv.writtenOver = v.tableLease.ResourceVersion
-		if mv.phase != written {
-			m.enter(written)
-		}
+	}
+}
+
+// writeMove writes a table after which other replicas may admit keys of the move.
+func (m *Machine) writeMove(next table.Table, succeeded func(*coordinationv1.Lease)) {
+	m.writeTable(next, succeeded)
+	m.move.writtenOver = m.view.tableLease.ResourceVersion
+	if m.move.phase != written {
+		m.enter(written)
 	}
 }

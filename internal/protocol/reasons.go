@@ -27,7 +27,13 @@ const (
 	stalled reason = "this replica cannot sync them"
 	// outgrown rows have no taker. They are drained, and then parked.
 	outgrown reason = "they have outgrown the memory limit"
+	// dividing has no taker either. The cluster-scoped keys are drained, and those that are Namespaces do not come back.
+	dividing reason = "keys that are Namespaces are to go with their namespaces"
 )
+
+func (r reason) hasTakers() bool {
+	return r != outgrown && r != dividing
+}
 
 func (r reason) levels() bool {
 	return r == forSize || r == forWork
@@ -50,6 +56,8 @@ func (m *Machine) chooseMove() {
 	}
 	switch {
 	case m.move != nil || !m.mayPropose() || !m.mayWriteTable():
+	case m.mayDivide():
+		m.begin(dividing, clusterScoped, "")
 	case !m.holding.pendingSince.IsZero():
 		m.offerStalled()
 	default:
@@ -70,6 +78,8 @@ func (m *Machine) stillToMove() hashrange.Set {
 	switch mv := m.move; {
 	case mv.reason == leaving:
 		return mv.ranges
+	case mv.reason == dividing && mv.phase == written && !m.inDoubt():
+		return nil
 	case mv.reason.levels() && mv.phase != written:
 		// Hashes can be pinned until the drain ends.
 		return mv.ranges.Intersect(m.rows()).Minus(m.replica.Pinned())

@@ -43,6 +43,8 @@ func (m *Machine) report() *table.Report {
 		Ordinal:    cfg.Ordinals.Pod,
 		WaitingFor: m.guards.awaited,
 		Filtering:  progress.Filtering,
+
+		NamespaceKeys: cfg.NamespaceKeys,
 	}
 	if m.move != nil {
 		r.Offers = append(r.Offers, m.move.proposal.offers()...)
@@ -72,12 +74,17 @@ func sameNews(a, b *table.Report) bool {
 	if a == nil || b == nil {
 		return a == b
 	}
-	return a.FirstTable == b.FirstTable && a.Joining == b.Joining && a.Leaving == b.Leaving && a.BackingOff == b.BackingOff &&
-		a.Waiting == b.Waiting && a.Stuck == b.Stuck && (a.Memory.Waiting == 0) == (b.Memory.Waiting == 0) &&
+	return sameStanding(a, b) && a.Leaving == b.Leaving &&
 		slices.Equal(a.Synced, b.Synced) && slices.Equal(a.Claims, b.Claims) && slices.Equal(a.Warm, b.Warm) &&
-		slices.Equal(a.Memory.Parked, b.Memory.Parked) && slices.Equal(a.Stale, b.Stale) && slices.Equal(a.WaitingFor, b.WaitingFor) &&
-		slices.EqualFunc(a.Paused, b.Paused, func(a, b table.Pause) bool { return a.Cause == b.Cause && slices.Equal(a.Ranges, b.Ranges) }) &&
 		slices.EqualFunc(a.Offers, b.Offers, func(a, b table.Offer) bool { return a.To == b.To && slices.Equal(a.Ranges, b.Ranges) })
+}
+
+// sameStanding compares the news that a planned move which goes well does not bring.
+func sameStanding(a, b *table.Report) bool {
+	return a.FirstTable == b.FirstTable && a.Joining == b.Joining && a.BackingOff == b.BackingOff &&
+		a.Waiting == b.Waiting && a.Stuck == b.Stuck && (a.Memory.Waiting == 0) == (b.Memory.Waiting == 0) &&
+		slices.Equal(a.Memory.Parked, b.Memory.Parked) && slices.Equal(a.Stale, b.Stale) && slices.Equal(a.WaitingFor, b.WaitingFor) &&
+		slices.EqualFunc(a.Paused, b.Paused, func(a, b table.Pause) bool { return a.Cause == b.Cause && slices.Equal(a.Ranges, b.Ranges) })
 }
 
 // slowDrain is how long rows may be on their way out before that is worth a renewal.

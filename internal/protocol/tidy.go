@@ -78,7 +78,7 @@ func (m *Machine) replaceTable() {
 	l := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{
 		Name:        name,
 		Labels:      m.cfg.Component.Labels(table.RoleTable),
-		Annotations: map[string]string{table.TableAnnotation: table.New(m.cfg.Key, owner).Encode()},
+		Annotations: map[string]string{table.TableAnnotation: m.withNamespaceKeys(table.New(m.cfg.Key, owner)).Encode()},
 	}}
 	m.write(Create, l, "creating the table in", func(*coordinationv1.Lease) {
 		if owner == table.Unknown {

@@ -19,6 +19,8 @@ import (
 
 // Controller describes one to NewGate.
 type Controller struct {
+	// Name is the one that it subscribes to the engine with.
+	Name string
 	// Primary is an empty object of the type that its keys stand for, or nil.
 	Primary runtime.Object
 	// Either of these runs on every replica for every key. A webhook's keys need stand for no object.

@@ -89,7 +89,7 @@ func (r *Replica) forget(stopped *Informer) {
 
 // WrapWhole returns a stock informer whose handlers run as readers. A Get of theirs then borrows only for this replica's objects.
 func (r *Replica) WrapWhole(stock cache.SharedIndexInformer) cache.SharedIndexInformer {
-	return r.Readers.Wrap(stock, readers.Source{Place: r.Placement.placeOf})
+	return r.Readers.Wrap(stock, readers.Source{Place: r.placeOf})
 }
 
 // Client is a typed client for one resource, in one namespace or in all.

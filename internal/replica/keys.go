@@ -6,6 +6,7 @@ package replica
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -36,7 +37,14 @@ func newKeys(r *Replica, c Controller) (Keys, error) {
 	byName := hashedKeys(func(key types.NamespacedName) uint64 { return r.Key.HashKey(key.Namespace, key.Name) })
 	_, known := r.Placement.use(c.Primary, func(kind *ownership.Kind) { kind.Reconciled = true })
 	switch {
-	case r.Key == hashrange.Namespace, c.Primary == nil && c.Webhook:
+	case r.Key == hashrange.Namespace:
+		return hashedKeys(func(key types.NamespacedName) uint64 {
+			if key.Namespace == "" && slices.Contains(r.Engine.NamespaceKeys(), c.Name) {
+				return hashrange.Hash(key.Name)
+			}
+			return byName(key)
+		}), nil
+	case c.Primary == nil && c.Webhook:
 		return byName, nil
 	case c.Primary == nil:
 		return nil, errors.New("under the UID key and the owner key it must name its primary type: " + r.Words.NamePrimary)

@@ -31,6 +31,7 @@ type Program struct {
 	// Pod is the host's name if it is empty.
 	Pod                 string
 	Controllers, Guards []string
+	NamespaceKeys       []string
 	Ordinals            protocol.Ordinals
 	Whole               func() []string
 }
@@ -61,7 +62,9 @@ func (p Program) coordinatorConfig(ctx context.Context, r *Replica, recorder *me
 		Client: coordinator.NewClient(ctx, r.Server.leases(r.Namespace), p.Timing.RenewDeadline),
 		Census: func(done func(balance.Points)) { go func() { done(r.census(ctx)) }() },
 	}
-	if r.Key != hashrange.Namespace {
+	if r.Key == hashrange.Namespace {
+		cfg.NamespaceKeys = p.NamespaceKeys
+	} else {
 		cfg.Kinds = *r.Placement.kinds.Load()
 	}
 	if meter != nil {

@@ -7,6 +7,7 @@ import (
 	"context"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
@@ -14,6 +15,7 @@ import (
 	"github.com/knshard/knshard/internal/cache/readers"
 	"github.com/knshard/knshard/internal/cache/shardcache"
 	"github.com/knshard/knshard/internal/pure/filtering"
+	"github.com/knshard/knshard/internal/pure/hashrange"
 	"github.com/knshard/knshard/internal/pure/table"
 	"github.com/knshard/knshard/internal/replica/engine"
 	"github.com/knshard/knshard/internal/replica/metrics"
@@ -53,7 +55,14 @@ func New(life context.Context, cfg *rest.Config, s Settings, f Frontend) (*Repli
 
 // Owns reports whether obj is this replica's now.
 func (r *Replica) Owns(obj metav1.Object) bool {
-	return r.Engine.Owns(r.Placement.placeOf(obj).Hash)
+	return r.Engine.Owns(r.placeOf(obj).Hash)
+}
+
+func (r *Replica) placeOf(obj metav1.Object) hashrange.Place {
+	if _, ok := obj.(*corev1.Namespace); ok && len(r.Engine.NamespaceKeys()) > 0 {
+		return hashrange.At(hashrange.Hash(obj.GetName()))
+	}
+	return r.Placement.placeOf(obj)
 }
 
 // Run reports the caches' metrics until ctx is done, and ends the background's loans that go unused for idle.

@@ -32,7 +32,7 @@ var cacheMutants = map[string]mutant{
 	"early watch after a restore": {
 		[]edit{{keeper, "len(k.ledger.keys(ahead)) == 0", "len(k.ledger.keys(ahead)) >= 0"}}, informer, "TestEventsAfterARestore", "the watch is from",
 	},
-	"synced behind a failing watch": {[]edit{{"internal/cache/shardcache/watcher.go", "!= nil && !w.behind()\n}", "!= nil\n}"}}, informer, "TestFailuresAreReported", "Synced()"},
+	"synced behind a failing watch": {[]edit{{watcher, "!= nil && !w.behind()\n}", "!= nil\n}"}}, informer, "TestFailuresAreReported", "Synced()"},
 	"late informer syncs without a range": {
 		[]edit{{progress, "p.unread = p.unread.Union(p.doubted)\n", ""}}, informer, "TestLateInformer", "it has synced without",
 	},
@@ -59,10 +59,11 @@ var cacheMutants = map[string]mutant{
 	"object comes back after its tombstone": {[]edit{{keeper, "if k.wasInferred(", "if false && k.wasInferred("}}, informer, "TestObjectWithATombstone", "the handler heard"},
 	"inferred deletion heard twice":         {[]edit{{overtaken, "return i >= 0\n", "return false\n"}}, informer, "TestSecondReadSkips", "the handler heard"},
 	"gain by name skips the watch":          {[]edit{{byName, "next.resume = k.position.resume", ""}}, informer, "TestAnotherGainSkips", "has jumped"},
-	"large range read twice":                {[]edit{{proof, " || f.sink.ledger.bytesIn(ranges) >= tinyRead", ""}}, informer, "TestLargeRangeIsProved", "3 lists"},
+	"large range read twice":                {[]edit{{proof, " || f.sink.ledger.bytes.Load() >= tinyRead", ""}}, informer, "TestLargeRangeIsProved", "3 lists"},
 	"proof waits for a spent watch": {
 		[]edit{{intake, "w.stream.target == nextBookmark", "false"}}, informer, "TestExpectedProof", "watches, the last",
 	},
+	"bookmark is kept back":  {[]edit{{watcher, "w.position.stepBack()", ""}}, informer, "TestExpectedProofWatches", "the watch is from"},
 	"flush with no sentinel": {[]edit{{queueFlush, "b.queue.Len() > 0", "false"}}, controllers, "TestFlushFindsADeletionAtTheEnd", "has ended before"},
 	"flush behind a long queue": {
 		[]edit{{"internal/replica/backlog/backlog.go", "len(b.flushes) > 0", "false"}}, controllers, "TestFlushFindsADeletionAtTheEnd", "not ended in time",

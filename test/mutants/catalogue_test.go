@@ -232,7 +232,7 @@ var unitMutants = map[string]mutant{
 	"exclusion kept across a gain":    {exclusionKept, informer, "TestExclusionsFollow", "the request excludes"},
 	"selector never blamed":           {[]edit{{blame, "s.control(ctx, v) != nil", "s.control(ctx, v) != nil || true"}}, informer, "TestRefusedSelector", "Synced()"},
 	"selector blamed with no control": {[]edit{{blame, "s.control(ctx, v) != nil", "false"}}, informer, "TestSelectorIsNotBlamed", "was dropped"},
-	"page kept alive":                 {[]edit{{source, "meta.EachListItemWithAlloc", "meta.EachListItem"}}, informer, "TestGivenRange", "still in memory"},
+	"page kept alive":                 {[]edit{{"internal/cache/shardcache/pages.go", "meta.EachListItemWithAlloc", "meta.EachListItem"}}, informer, "TestGivenRange", "still in memory"},
 }
 
 var endToEndMutants = map[string]mutant{

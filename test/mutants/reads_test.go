@@ -22,7 +22,7 @@ var readMutants = map[string]mutant{
 	"page overrides an event in a watched range": {
 		[]edit{{keeper, "if !r.isOvertaken(keyOf(obj), obj.GetResourceVersion()) {", "if true {"}}, informer, atRandom, "wrong answer",
 	},
-	"object created during a read is swept": {[]edit{{keeper, " && r.overtaken[key] <= listed", " && listed > 0"}}, informer, atRandom, "a false deletion"},
+	"object created during a read is swept": {[]edit{{keeper, " && r.overtaken[key] <= at", " && at > 0"}}, informer, atRandom, "a false deletion"},
 	"borrowed name evicted":                 {[]edit{{sink, " || h.byName && ls.hasName(key)", ""}}, informer, atRandom, "seed"},
 	"loan never returned":                   {[]edit{{readerTable, "r.holdings.trim()", ""}}, informer, atRandom, "still borrowed"},
 	"loan returned while its key is idle":   {[]edit{{readerTable, "if k.empty() ||", "if true || k.empty() ||"}}, informer, "TestLoanLasts", "the cache has"},

@@ -6,7 +6,6 @@ package controllers
 import (
 	"context"
 
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"knative.dev/pkg/controller"
 
@@ -45,13 +44,6 @@ func (r *runner) outcome(key string, err error) backlog.Outcome {
 
 // objects are the sharded informers of the type that a controller's keys stand for. With none, nothing is known of any key.
 type objects []*replica.Informer
-
-func findObjects(informers *replica.Informers, primary runtime.Object, r controller.Reconciler) objects {
-	if primary == nil {
-		primary = listedType(r)
-	}
-	return informers.Of(primary)
-}
 
 // exists needs them all to agree, as does isGone, since the reconciler may read any one.
 func (os objects) exists(key types.NamespacedName) bool {

@@ -50,6 +50,8 @@ func prepare(injected context.Context, p *adapter.Parts) (func(context.Context),
 		Guards:      m.guards(election),
 		Ordinals:    protocol.Ordinals{Pod: os.Getenv(adapter.OrdinalEnv), Setting: adapter.OrdinalEnv, Elected: int(election.Buckets)},
 		Whole:       p.Coverage.Whole,
+
+		NamespaceKeys: m.namespaceKeys,
 	}
 	if err := program.Timing.Validate(); err != nil {
 		return nil, fmt.Errorf("in %s, %w", leaderelection.ConfigMapName(), err)

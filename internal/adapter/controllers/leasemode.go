@@ -32,6 +32,8 @@ type leaseMode struct {
 
 	// This is written by constructors, which all run before prepare.
 	controllers []string
+	// namespaceKeys are those of them whose keys are Namespaces.
+	namespaceKeys []string
 
 	// working is closed when the controllers start, after every informer has synced.
 	working            chan struct{}

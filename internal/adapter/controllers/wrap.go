@@ -4,9 +4,11 @@
 package controllers
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"knative.dev/pkg/configmap"
 	"knative.dev/pkg/controller"
@@ -66,7 +68,7 @@ func wrap(c *construction, mode *leaseMode, impl *controller.Impl, handlers []*r
 	if !ok {
 		return fmt.Errorf("the reconciler %T is not leader-aware: embed reconciler.LeaderAwareFuncs, with a PromoteFunc that enqueues its keys", impl.Reconciler)
 	}
-	gate, err := p.Replica.NewGate(replica.Controller{Primary: c.primary, Webhook: isWebhook(inner), Observer: observes(inner)})
+	gate, err := p.Replica.NewGate(replica.Controller{Name: impl.Name, Primary: c.primary, Webhook: isWebhook(inner), Observer: observes(inner)})
 	if err != nil {
 		return fmt.Errorf("cannot shard the controller %q: %w", impl.Name, err)
 	}
@@ -80,7 +82,11 @@ func wrap(c *construction, mode *leaseMode, impl *controller.Impl, handlers []*r
 	var w wrapper = &fixed{r}
 	if mode != nil {
 		mode.controllers = append(mode.controllers, impl.Name)
-		r.objects = findObjects(p.Replica.Informers, c.primary, inner)
+		primary := cmp.Or(c.primary, listedType(inner))
+		if _, ok := primary.(*corev1.Namespace); ok {
+			mode.namespaceKeys = append(mode.namespaceKeys, impl.Name)
+		}
+		r.objects = p.Replica.Informers.Of(primary)
 		gained := backlog.New(queue{impl})
 		w = &leased{
 			runner: r, backlog: gained, started: mode.controllersStarted,

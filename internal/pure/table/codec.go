@@ -15,8 +15,13 @@ import (
 	"github.com/knshard/knshard/internal/pure/filtering"
 )
 
-// Version is the format that this release writes, and the latest that it reads.
-const Version = 2
+const (
+	// Version is the latest format that this release reads. It is written only for a
+	// table with NamespaceKeys, which a replica must not follow if it does not know of them.
+	Version = 3
+	// usualVersion is written for all else.
+	usualVersion = 2
+)
 
 // ErrVersion is wrapped by the error for a format that a later release wrote.
 var ErrVersion = errors.New("unknown format version")
@@ -51,7 +56,10 @@ type storedTable struct {
 
 // Encode returns the table as it is stored.
 func (t Table) Encode() string {
-	return encode(storedTable{header{Version}, t})
+	if len(t.NamespaceKeys) > 0 {
+		return encode(storedTable{header{Version}, t})
+	}
+	return encode(storedTable{header{usualVersion}, t})
 }
 
 // Encode returns the report as it is stored.
@@ -59,7 +67,7 @@ func (r *Report) Encode() string {
 	return encode(struct {
 		header
 		*Report
-	}{header{Version}, r})
+	}{header{usualVersion}, r})
 }
 
 func encode[T any](v T) string {

@@ -56,6 +56,8 @@ type Report struct {
 	// Controllers has a digest of each controller's name, sorted. It tells
 	// another program under the same component name from another release.
 	Controllers []string `json:"controllers,omitempty"`
+	// NamespaceKeys names the controllers that it would have in the table's field of that name.
+	NamespaceKeys []string `json:"namespaceKeys,omitempty"`
 	// Kinds say, under the owner key and the UID key, how the replica places objects.
 	Kinds ownership.Kinds `json:"kinds,omitempty"`
 	// Whole names the informers that it does not divide.

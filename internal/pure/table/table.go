@@ -43,6 +43,8 @@ type Table struct {
 	Key   hashrange.Key `json:"key"`
 	Epoch uint64        `json:"epoch"`
 	Rows  []Row         `json:"rows"`
+	// NamespaceKeys names the controllers whose keys are Namespaces, and have the hashes of their names.
+	NamespaceKeys []string `json:"namespaceKeys,omitempty"`
 }
 
 // New returns a table with one row.

@@ -100,6 +100,14 @@ func TestVersion2(t *testing.T) {
 	}
 }
 
+func TestVersion3(t *testing.T) {
+	stored := goldenIn(t, "v3", RoleTable).Annotations[TableAnnotation]
+	want := Table{Key: hashrange.Namespace, Epoch: 2, Rows: []Row{{0, "0b6f6c1e-7d0a-4f5e-8a55-1f3c2d4e5a60"}}, NamespaceKeys: []string{"namespaces"}}
+	if got, err := Decode(stored); err != nil || !cmp.Equal(want, got) || want.Encode() != stored {
+		t.Errorf("Decode() = %v, %v, and Encode() = %s; stored is %s", got, err, want.Encode(), stored)
+	}
+}
+
 func TestVersion1Guard(t *testing.T) {
 	l := golden(t, RoleGuard)
 	if Holder(l) != Component("sample").GuardHolder() || l.Annotations[SettlingAnnotation] == "" || l.Annotations[DrainedAnnotation] == "" {
@@ -113,7 +121,7 @@ func TestDecodeNamesTheFault(t *testing.T) {
 		"":                                   "unexpected end",
 		"null":                               "no version",
 		`{"version":"1"}`:                    "cannot unmarshal",
-		`{"version":3,"rows":"new"}`:         "unknown format version 3",
+		`{"version":4,"rows":"new"}`:         "unknown format version 4",
 		`{"version":1,"key":"name"}`:         "not a shard key",
 		rows(``):                             "no row starts at 0",
 		rows(`{"start":"0x1","bucket":"a"}`): "no row starts at 0",

@@ -47,6 +47,8 @@ type Engine struct {
 	admission atomic.Pointer[admission]
 	// share is the same for the ranges that are wanted, warm or fixed.
 	share atomic.Pointer[hashrange.Set]
+	// namespaceKeys is the same for that field of the assignment.
+	namespaceKeys atomic.Pointer[[]string]
 
 	mu            sync.Mutex
 	caches        caches
@@ -90,6 +92,7 @@ func New(cfg Config) (*Engine, error) {
 	e.work.slotLength = defaultStaleAfter
 	e.admission.Store(&admission{})
 	e.share.Store(&cfg.Fixed)
+	e.namespaceKeys.Store(new([]string))
 	return e, nil
 }
 
@@ -172,6 +175,11 @@ func (e *Engine) replace(a protocol.Assignment) {
 	}
 	// The first cause stands, and an Assignment that drops every row has also run out.
 	e.cancel(old.Cache.Minus(a.Cache), a.Cause)
+	if !slices.Equal(a.NamespaceKeys, old.NamespaceKeys) {
+		// The ranges have other keys now, which listeners find when they are promoted again.
+		e.admit(&admission{})
+		e.namespaceKeys.Store(&a.NamespaceKeys)
+	}
 	e.assignment = a
 	e.update()
 	if !a.Cache.Equal(old.Cache) || !a.Warm.Equal(old.Warm) {

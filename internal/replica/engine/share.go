@@ -13,6 +13,11 @@ func (e *Engine) Share() hashrange.Set {
 	return *e.share.Load()
 }
 
+// NamespaceKeys names the controllers whose keys have the hashes of the namespaces that they name. It takes no lock.
+func (e *Engine) NamespaceKeys() []string {
+	return *e.namespaceKeys.Load()
+}
+
 // OnShareChange has changed called after each change of Share, with no lock held. Calls may overlap.
 func (e *Engine) OnShareChange(changed func()) {
 	e.mu.Lock()

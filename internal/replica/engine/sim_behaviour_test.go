@@ -142,6 +142,31 @@ var behaviours = map[string]func(*world){
 			w.failf("%d Leases and %d rows are left for 3 replicas", leases, rows)
 		}
 	},
+	"BystandersDoNotListForAMove": func(w *world) {
+		w.timing = defaultTiming
+		p := w.settled(16)
+		for _, other := range p {
+			other.requests = nil
+		}
+		before := w.table().Shares()
+		p[8].terminate()
+		w.runFor(drain)
+		idle := 0
+		for _, other := range w.procs {
+			if other.requests[request{verb: "list"}] <= 2 {
+				idle++
+			}
+		}
+		changed := 0
+		for bucket, share := range w.table().Shares() {
+			if !share.Equal(before[bucket]) {
+				changed++
+			}
+		}
+		if !w.level() || changed == len(w.procs) || idle < len(w.procs)-changed {
+			w.failf("the shares of %d changed, and %d made no more lists than their renewals call for", changed, idle)
+		}
+	},
 	"OneWritePerRetryPeriod": func(w *world) {
 		guardWrites := 0
 		for _, p := range w.settled(4) {
@@ -251,8 +276,8 @@ var behaviours = map[string]func(*world){
 		if n := len(w.leases(table.RoleBucket)); n != 1 {
 			w.failf("%d bucket Leases, want none for the replica that stopped", n)
 		}
-		w.edit(table.RoleTable, table.TableAnnotation, `{"version":3,"rows":"new"}`)
-		stops(p, "version 3")
+		w.edit(table.RoleTable, table.TableAnnotation, `{"version":4,"rows":"new"}`)
+		stops(p, "version 4")
 	},
 	"PinnedKeysStayWhileTheLoadIsLevelled": func(w *world) {
 		// Large rows are offered long before they move.

@@ -72,7 +72,7 @@ type demotion struct {
 	last   bool
 }
 
-// Subscribe adds a Listener. Its name is for logs.
+// Subscribe adds a Listener. Its name is its controller's.
 func (e *Engine) Subscribe(name string, l Listener) *Subscription {
 	e.mu.Lock()
 	defer e.mu.Unlock()

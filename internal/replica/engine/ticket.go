@@ -41,11 +41,16 @@ func (s *Subscription) Enter(ctx context.Context, key types.NamespacedName, hash
 		s.skip(key, hash)
 		return ctx, nil
 	}
+	clusterScoped := e.cfg.Key == hashrange.Namespace && hash == hashrange.Hash("")
+	// The caller has placed the key just before it went to its namespace, whose owner enqueues it.
+	if clusterScoped && slices.Contains(e.NamespaceKeys(), s.name) {
+		return ctx, nil
+	}
 	t := &Ticket{subscription: s, key: key, hash: hash, told: s.told, began: e.cfg.Clock.Now()}
 	ctx, t.cancel, t.detach = Detachable(ctx)
 	e.running = append(e.running, t)
 	// The reconcile of a cluster-scoped key may start controllers and goroutines, which nothing would stop.
-	if e.cfg.Key == hashrange.Namespace && hash == hashrange.Hash("") {
+	if clusterScoped {
 		e.pin(hash)
 	}
 	return ctx, t

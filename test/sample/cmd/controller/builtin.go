@@ -9,9 +9,11 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/informers"
+	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
 	kubefactory "knative.dev/pkg/client/injection/kube/informers/factory"
 	"knative.dev/pkg/configmap"
@@ -46,7 +48,7 @@ func visitor(resource string, primary runtime.Object, j *journal.Writer, get fun
 		return ctx, get(kubefactory.Get(ctx))
 	})
 	return bucket.For(primary, func(ctx context.Context, _ configmap.Watcher) *controller.Impl {
-		informer, r := get(kubefactory.Get(ctx)), &visiting{resource: resource, journal: j}
+		informer, r := get(kubefactory.Get(ctx)), &visiting{resource: resource, journal: j, secrets: kubefactory.Get(ctx).Core().V1().Secrets().Lister()}
 		r.PromoteFunc = func(b reconciler.Bucket, enqueue func(reconciler.Bucket, types.NamespacedName)) error {
 			for _, key := range informer.GetStore().ListKeys() {
 				name, _ := cache.ParseObjectName(key)
@@ -65,10 +67,15 @@ type visiting struct {
 	reconciler.LeaderAwareFuncs
 	resource string
 	journal  *journal.Writer
+	secrets  corelisters.SecretLister
 }
 
 func (v *visiting) Reconcile(_ context.Context, key string) error {
 	v.journal.Record(journal.Start, v.resource+"/"+key)
+	if v.resource == "namespaces" {
+		// A List does not fail.
+		_, _ = v.secrets.Secrets(key).List(labels.Everything())
+	}
 	v.journal.Record(journal.End, v.resource+"/"+key)
 	return controller.NewRequeueAfter(time.Second / 2)
 }
