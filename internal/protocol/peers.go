@@ -81,14 +81,17 @@ func (m *Machine) Observe(now time.Time, l *coordinationv1.Lease, deleted bool) 
 		return false
 	}
 	m.now = now
+	wasDeaf := m.peers.seen[l.UID] != nil && m.peers.seen[l.UID].deaf
 	if !deleted {
-		wasDeaf := m.peers.seen[l.UID] != nil && m.peers.seen[l.UID].deaf
 		news := m.note(l, m.peers.decode(l))
 		m.peers.seen[l.UID].watched = m.lists.begun
 		// A list follows each of this replica's own renewals in any case.
 		if !news || l.UID == m.identity.uid() && table.Holder(l) == m.cfg.Pod {
 			return wasDeaf
 		}
+	}
+	if m.canIgnore(l, deleted) {
+		return wasDeaf
 	}
 	m.refresh(0)
 	return true
