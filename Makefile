@@ -6,7 +6,7 @@ MODULES := . test examples/tekton examples/eventing
 # These are the benchmarks that a user decides by. BENCH=. adds those that guide work on the library.
 USERS_BENCH := Cost Throughput TenTimesTheObjects NewChanges Restart Newcomer NoGateZipf NoGateLongSelectors BadServer \
 	TektonTraffic NoGateTektonTraffic TektonStart TektonRollout OwnerStart OwnerRuns UnevenSizes UnevenWork MemoryLimit AsFullAsStock SlowRead LeaseTraffic \
-	SharedNamespace Borrowing ManyFirstReads Recovery SecondLoss ThrottledServer SlowWrites MovePause KillBySize FirstRollout
+	ServerCost ServerGrowth ControllerHeap SharedNamespace Borrowing ManyFirstReads Recovery SecondLoss ThrottledServer SlowWrites MovePause KillBySize FirstRollout
 BENCH ?= $(subst $() ,|,$(USERS_BENCH:%=^Benchmark%$$))
 REPEAT ?= 1
 
@@ -122,7 +122,7 @@ bench: controlplane ## Measure, into bin/bench.txt; BENCH=Cost picks benchmarks,
 	mkdir -p bin
 	cd test && { \
 	  go test -v -timeout 4h ./bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -repeat $(REPEAT); \
-	  go test -v -timeout 2h ./e2e -run '^$$' -bench '$(BENCH)' -benchtime 1x -count $(REPEAT); \
+	  go test -v -p 1 -timeout 2h ./e2e ./eventing -run '^$$' -bench '$(BENCH)' -benchtime 1x -count $(REPEAT); \
 	} | sed -u -E 's/#[0-9]+//' | tee ../bin/bench.txt
 	if grep -q '^BenchmarkCost/' bin/bench.txt; then \
 	  (cd test && go run ./cmd/chart) <bin/bench.txt >bin/cost.svg && mv bin/cost.svg docs/cost.svg; \

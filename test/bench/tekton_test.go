@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strings"
 	"testing"
 	"time"
 
@@ -62,16 +61,7 @@ func (g *tektonGroup) read(i int) float64 {
 }
 func (g *tektonGroup) resident(i int) float64 { return resident(g.c.T, g.replicas[i]) }
 
-func (g *tektonGroup) heap(i int) (bytes float64) {
-	for range 2 {
-		_, profile, err := rig.Get(g.c.T.Context(), "http://127.0.0.1:"+g.ports[i]+"/debug/pprof/heap?gc=1&debug=1")
-		rig.Check(g.c.T, err)
-		_, rest, _ := strings.Cut(string(profile), "# HeapAlloc = ")
-		_, err = fmt.Sscan(rest, &bytes)
-		rig.Check(g.c.T, err)
-	}
-	return bytes
-}
+func (g *tektonGroup) heap(i int) float64 { return rig.Heap(g.c.T, g.ports[i]) }
 
 func (g *tektonGroup) sum(figure func(int) float64) (sum float64) {
 	for i := range g.replicas {

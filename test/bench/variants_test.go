@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+	"knative.dev/pkg/leaderelection"
 
 	"github.com/knshard/knshard/internal/pure/balance"
 	"github.com/knshard/knshard/internal/pure/hashrange"
@@ -121,8 +122,9 @@ func (bed *bed) grow(objects int) {
 	rig.Parallel(bed.T, objects-had, func(i int) error { return bed.CreateWidget(bed.keys[had+i], spec) })
 }
 
+// defaultTiming has no more buckets than knative allows.
 func (bed *bed) defaultTiming(buckets int) {
-	bed.SetTiming(time.Minute, 40*time.Second, retryPeriod, "buckets", strconv.Itoa(buckets))
+	bed.SetTiming(time.Minute, 40*time.Second, retryPeriod, "buckets", strconv.Itoa(min(buckets, int(leaderelection.MaxBuckets))))
 }
 
 // start starts n replicas of a new component.

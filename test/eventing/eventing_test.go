@@ -44,8 +44,9 @@ const quiet = 2 * time.Second
 
 func TestShardedObjectsMatchStock(t *testing.T) {
 	var stock [phases]eventing.Snapshot
+	stockOptions := eventing.Options{Gate: rig.GateOn, Mode: eventing.Stock, Namespaces: *namespaces}
 	passed := t.Run("stock", func(t *testing.T) {
-		r := newRun(t, rig.GateOn, false)
+		r := newRun(t, stockOptions)
 		r.play(r.oneReplica, func() []error {
 			stock[r.phase] = r.Snapshot()
 			return r.staysAt(stock[r.phase])
@@ -56,7 +57,7 @@ func TestShardedObjectsMatchStock(t *testing.T) {
 	}
 	if *stockTwice {
 		t.Run("stock again", func(t *testing.T) {
-			r := newRun(t, rig.GateOn, false)
+			r := newRun(t, stockOptions)
 			r.play(r.oneReplica, func() []error { return r.matches(stock[r.phase]) })
 		})
 		return
@@ -66,16 +67,19 @@ func TestShardedObjectsMatchStock(t *testing.T) {
 		gates = append(gates, rig.GateOff)
 	}
 	for _, gate := range gates {
-		t.Run(string(gate), func(t *testing.T) {
-			r := newRun(t, gate, true)
-			r.play(r.threeReplicas, func() []error { return r.matches(stock[r.phase]) })
-		})
+		for _, mode := range []eventing.Mode{eventing.ShardedDucks, eventing.Sharded} {
+			t.Run(fmt.Sprint(gate, ", ", mode), func(t *testing.T) {
+				r := newRun(t, eventing.Options{Gate: gate, Mode: mode, Namespaces: *namespaces})
+				r.play(r.threeReplicas, func() []error { return r.matches(stock[r.phase]) })
+			})
+		}
 	}
 }
 
 // play goes through every phase, even after one has failed.
 func (r *run) play(move func(), compare func() []error) {
 	defer r.keepLogs()
+	r.createTenants()
 	for r.phase = start; r.phase < phases; r.phase++ {
 		began := time.Now()
 		move()
@@ -111,7 +115,7 @@ func (r *run) threeReplicas() {
 		r.RemoveOldest((*rig.Replica).Kill)
 	}
 	r.Add(1)
-	r.t.Logf("%s: the tenants of each replica are %v", r.phase, r.WaitDivided())
+	r.t.Logf("%s: the tenants of each replica are %v", r.phase, r.WaitDivided(r.Programs...))
 }
 
 // settle waits until nothing is wrong. If patience runs out first, it returns all that is.

@@ -27,7 +27,7 @@ import (
 // run is one cluster on its way through the phases.
 type run struct {
 	*eventing.Cluster
-	t     *testing.T
+	t     testing.TB
 	phase phase
 	// applied has the latest manifest of each object.
 	applied map[string]*unstructured.Unstructured
@@ -35,15 +35,17 @@ type run struct {
 	deleted sets.Set[types.UID]
 }
 
-func newRun(t *testing.T, gate rig.Gate, sharded bool) *run {
-	c := eventing.Start(t, eventing.Options{Gate: gate, Sharded: sharded, Namespaces: *namespaces})
-	for _, name := range c.Tenants {
-		_, err := c.Kube.CoreV1().Namespaces().Create(t.Context(), &corev1.Namespace{
+func newRun(t testing.TB, opts eventing.Options) *run {
+	return &run{Cluster: eventing.Start(t, opts), t: t, applied: map[string]*unstructured.Unstructured{}, deleted: sets.New[types.UID]()}
+}
+
+func (r *run) createTenants() {
+	for _, name := range r.Tenants {
+		_, err := r.Kube.CoreV1().Namespaces().Create(r.t.Context(), &corev1.Namespace{
 			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{eventing.TenantLabel: "true"}},
 		}, metav1.CreateOptions{})
-		rig.Check(t, err)
+		rig.Check(r.t, err)
 	}
-	return &run{Cluster: c, t: t, applied: map[string]*unstructured.Unstructured{}, deleted: sets.New[types.UID]()}
 }
 
 func (r *run) tenants() (tenants []tenant) {

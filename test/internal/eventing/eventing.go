@@ -27,10 +27,20 @@ const (
 	retryPeriod   = 2 * rig.RetryPeriod
 )
 
+// Mode is how a replica runs.
+type Mode string
+
+// The modes. ShardedDucks is Sharded with Eventing's resources named in sharding.WithShardedDucks.
+const (
+	Stock        Mode = "stock"
+	Sharded      Mode = "sharded"
+	ShardedDucks Mode = "sharded ducks"
+)
+
 // Options configure a Cluster.
 type Options struct {
-	Gate    rig.Gate
-	Sharded bool
+	Gate rig.Gate
+	Mode Mode
 	// Namespaces is the number of tenants.
 	Namespaces int
 }
@@ -46,13 +56,13 @@ type Cluster struct {
 	Controller, Webhook *Program
 	Programs            []*Program
 
-	sharded bool
+	mode Mode
 }
 
 // Start starts a cluster, with no replica and no tenant's namespace yet.
 func Start(t rig.T, opts Options) *Cluster {
 	t.Helper()
-	c := &Cluster{Tenants: rig.Tenants(opts.Namespaces), sharded: opts.Sharded}
+	c := &Cluster{Tenants: rig.Tenants(opts.Namespaces), mode: opts.Mode}
 	c.Controller = &Program{Deployment: "eventing-controller", command: "controller", component: "controller"}
 	c.Webhook = &Program{Deployment: "eventing-webhook", command: "webhook", component: "eventing-webhook", service: startBalancer(t)}
 	c.Programs = []*Program{

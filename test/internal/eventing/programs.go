@@ -6,6 +6,7 @@ package eventing
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -31,7 +32,8 @@ type Program struct {
 // Pod is a replica's process.
 type Pod struct {
 	*rig.Replica
-	webhookPort string
+	ProfilingPort string
+	webhookPort   string
 }
 
 // Add starts n more replicas of each program, and waits until they serve.
@@ -39,7 +41,7 @@ func (c *Cluster) Add(n int) {
 	c.T.Helper()
 	for _, p := range c.Programs {
 		for range n {
-			p.Pods = append(p.Pods, c.startPod(p))
+			p.Pods = append(p.Pods, c.startPod(p, c.mode))
 		}
 	}
 	for _, p := range c.Programs {
@@ -47,6 +49,23 @@ func (c *Cluster) Add(n int) {
 			pod.WaitForLog("Starting controllers...")
 		}
 		p.routeTo(p.Pods...)
+	}
+}
+
+// Replace kills the replicas of a program that has no webhook, and starts n as on a first install.
+func (c *Cluster) Replace(p *Program, mode Mode, n int) {
+	c.T.Helper()
+	for _, pod := range p.Pods {
+		pod.Kill()
+	}
+	for _, l := range c.ListLeases("") {
+		if strings.HasPrefix(l.Name, p.component+".") {
+			rig.Check(c.T, c.Leases().Delete(c.T.Context(), l.Name, metav1.DeleteOptions{}))
+		}
+	}
+	p.Pods = nil
+	for range n {
+		p.Pods = append(p.Pods, c.startPod(p, mode))
 	}
 }
 
@@ -80,7 +99,7 @@ func (p *Program) routeTo(pods ...*Pod) {
 }
 
 // startPod does a kubelet's part: it runs the program with its Deployment's environment and ServiceAccount.
-func (c *Cluster) startPod(p *Program) *Pod {
+func (c *Cluster) startPod(p *Program, mode Mode) *Pod {
 	c.T.Helper()
 	deployment, err := c.Kube.AppsV1().Deployments(System).Get(c.T.Context(), p.Deployment, metav1.GetOptions{})
 	rig.Check(c.T, err)
@@ -92,12 +111,13 @@ func (c *Cluster) startPod(p *Program) *Pod {
 		env = append(env, v.Name+"="+c.valueOf(v, name))
 	}
 	// Processes share one network, where pods would each have their own.
-	port := rig.FreePort(c.T)
+	port, profiling := rig.FreePort(c.T), rig.FreePort(c.T)
 	env = append(env, "WEBHOOK_PORT="+port, "PROBES=false", "WEBHOOK_GRACE_PERIOD=100ms",
-		"KUBECONFIG="+c.ServiceAccount(spec.ServiceAccountName), fmt.Sprint("SHARDED=", c.sharded))
+		"KUBECONFIG="+c.ServiceAccount(spec.ServiceAccountName), "PROFILING_PORT="+profiling,
+		fmt.Sprint("SHARDED=", mode != Stock), fmt.Sprint("SHARDED_DUCKS=", mode == ShardedDucks))
 	// At the release's limit of 5 requests a second for each controller, most of a run would be throttling.
 	brisk := []string{"--kube-api-qps=200", "--kube-api-burst=200"}
-	return &Pod{Replica: c.Run(name, p.path, slices.Concat(env, brisk)...), webhookPort: port}
+	return &Pod{Replica: c.Run(name, p.path, slices.Concat(env, brisk)...), ProfilingPort: profiling, webhookPort: port}
 }
 
 func (c *Cluster) valueOf(v corev1.EnvVar, pod string) string {

@@ -44,7 +44,7 @@ func (c *Cluster) install(release []Object) {
 	_, err := c.Kube.CoreV1().ConfigMaps(System).Patch(c.T.Context(), "config-features", types.MergePatchType,
 		[]byte(`{"data": {"authentication-oidc": "enabled", "cross-namespace-event-links": "enabled"}}`), metav1.PatchOptions{})
 	rig.Check(c.T, err)
-	if c.sharded {
+	if c.mode != Stock {
 		c.allowLeaseDeletion()
 	}
 }

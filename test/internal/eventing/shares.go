@@ -19,12 +19,12 @@ import (
 )
 
 // WaitDivided waits until the tenants are divided among the live replicas of
-// each program, and have stopped moving. It returns how many each replica has.
-func (c *Cluster) WaitDivided() (tenants map[string]int) {
+// each of programs, and have stopped moving. It returns how many each replica has.
+func (c *Cluster) WaitDivided(programs ...*Program) (tenants map[string]int) {
 	c.T.Helper()
 	var since time.Time
 	rig.Eventually(c.T, "the tenants are divided", func() error {
-		now, err := c.division()
+		now, err := c.division(programs)
 		if err != nil || !maps.Equal(now, tenants) {
 			tenants = now
 			since = time.Now()
@@ -37,10 +37,10 @@ func (c *Cluster) WaitDivided() (tenants map[string]int) {
 	return tenants
 }
 
-func (c *Cluster) division() (map[string]int, error) {
+func (c *Cluster) division(programs []*Program) (map[string]int, error) {
 	leases := c.ListLeases("")
 	tenants := map[string]int{}
-	for _, p := range c.Programs {
+	for _, p := range programs {
 		rows, err := p.table(leases)
 		if err != nil {
 			return nil, err

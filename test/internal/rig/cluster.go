@@ -68,6 +68,8 @@ type Options struct {
 	System, ElectionConfig string
 	// Forgetful has the server keep only a few seconds of history.
 	Forgetful bool
+	// Audit has it log the metadata of ServiceAccounts' requests.
+	Audit bool
 }
 
 // Cluster is an API server with the sample's CRDs, and the replicas that run against it.
@@ -110,6 +112,9 @@ func Start(t T, opts Options) *Cluster {
 	setGate(server, cmp.Or(opts.Gate, GateOn))
 	if opts.Forgetful {
 		server.Configure().Set("watch-cache", "false").Set("etcd-compaction-interval", "2s")
+	}
+	if opts.Audit {
+		c.audit(server)
 	}
 	etcd := &envtest.Etcd{Path: leash(t, c.dir, filepath.Join(built, "etcd")), DataDir: t.TempDir()}
 	etcd.Configure().Set("quota-backend-bytes", "8000000000")

@@ -6,6 +6,7 @@ package rig
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"strings"
 
 	dto "github.com/prometheus/client_model/go"
@@ -62,4 +63,18 @@ func (m Metrics) Sum(name string, labels ...string) (sum float64, served bool) {
 func (m Metrics) Positive(name string, labels ...string) bool {
 	sum, _ := m.Sum(name, labels...)
 	return sum > 0
+}
+
+// Heap returns the live heap of a process that serves knative's profiler on a port.
+func Heap(t T, port string) (size float64) {
+	t.Helper()
+	// The second collection frees what sync.Pools gave up in the first.
+	for range 2 {
+		_, profile, err := Get(t.Context(), "http://127.0.0.1:"+port+"/debug/pprof/heap?gc=1&debug=1")
+		Check(t, err)
+		_, rest, _ := strings.Cut(string(profile), "# HeapAlloc = ")
+		_, err = fmt.Sscan(rest, &size)
+		Check(t, err)
+	}
+	return size
 }

@@ -8,6 +8,7 @@
 // context is made:
 //
 //	SHARDED=false            runs under stock leader election
+//	SHARDED_DUCKS=false      leaves duck-typed informers whole, as they are with no option
 //	PROBES=false             leaves port 8080 alone
 //	WEBHOOK_GRACE_PERIOD=5s  is how long a webhook must be idle before it stops
 package program
@@ -25,6 +26,7 @@ import (
 
 	_ "github.com/knshard/knshard/examples/eventing/sharded/informers/factory" // shards Eventing's types
 	_ "github.com/knshard/knshard/injection/informers/factory"                 // shards Kubernetes' types
+	"github.com/knshard/knshard/injection/sharding"
 	"github.com/knshard/knshard/reconciler/bucket"
 )
 
@@ -37,6 +39,9 @@ func Main(ctx context.Context, component string, ctors ...injection.ControllerCo
 	if setting("SHARDED", true, strconv.ParseBool) {
 		ctx = bucket.WithLeases(ctx, component)
 		ctors = bucket.Controllers(ctors...)
+		if setting("SHARDED_DUCKS", true, strconv.ParseBool) {
+			ctx = sharding.WithShardedDucks(ctx, ducks...)
+		}
 	}
 	sharedmain.MainWithContext(ctx, component, ctors...)
 }
