@@ -18,6 +18,14 @@ import (
 
 var syncTime = regexp.MustCompile(`Synced rows.*"took":"([^"]+)"`)
 
+// firstSync returns how long a replica took to read its first rows.
+func firstSync(t rig.T, r *rig.Replica) time.Duration {
+	r.WaitForLog("Synced rows")
+	took, err := time.ParseDuration(syncTime.FindStringSubmatch(r.Log())[1])
+	rig.Check(t, err)
+	return took
+}
+
 // medians logs the runs of each figure, and returns their middle one.
 func (bed *bed) medians(runs map[string][]float64) figures {
 	f := figures{}
@@ -39,9 +47,7 @@ func (bed *bed) syncCost() figures {
 		bed.defaultTiming(1)
 		server, group := cpu(bed.T, bed.ServerPID()), []*rig.Replica{bed.journalled("--journal=false")}
 		bed.waitSynced(leases, group)
-		took, err := time.ParseDuration(syncTime.FindStringSubmatch(group[0].Log())[1])
-		rig.Check(bed.T, err)
-		runs["sync-s"] = append(runs["sync-s"], took.Seconds())
+		runs["sync-s"] = append(runs["sync-s"], firstSync(bed.T, group[0]).Seconds())
 		runs["server-cpu-s"] = append(runs["server-cpu-s"], cpu(bed.T, bed.ServerPID())-server)
 		runs["cpu-s"] = append(runs["cpu-s"], cpu(bed.T, group[0].PID()))
 		runs["heap-MB"] = append(runs["heap-MB"], (measure(bed.T, group[0]).heap-bed.empty[leases].heap)/1e6)

@@ -67,16 +67,16 @@ func (bed *serverBed) spend(do func()) (seconds float64, took time.Duration) {
 }
 
 // startUp starts n replicas, and returns the server's CPU seconds until they have reconciled everything.
-func (bed *serverBed) startUp(variant string, n int, more ...string) (seconds float64, took time.Duration) {
-	return bed.spend(func() { bed.waitSynced(variant, bed.start(variant, n, bed.argsFor(variant, more...)...)) })
+func (bed *serverBed) startUp(variant string, n int, more ...string) float64 {
+	seconds, _ := bed.spend(func() { bed.waitSynced(variant, bed.start(variant, n, bed.argsFor(variant, more...)...)) })
+	return seconds
 }
 
 // oneStockStart is the median of three.
 func (bed *serverBed) oneStockStart() float64 {
 	var runs []float64
 	for range 3 {
-		seconds, _ := bed.startUp(stock, 1)
-		runs = append(runs, seconds)
+		runs = append(runs, bed.startUp(stock, 1))
 		bed.stopAll()
 	}
 	return median(runs)
@@ -140,7 +140,7 @@ func (bed *serverBed) move(change func()) move {
 // stockCosts has the figures of n stock replicas.
 func (bed *serverBed) stockCosts(n int) figures {
 	defer bed.stopAll()
-	start, _ := bed.startUp(stock, n)
+	start := bed.startUp(stock, n)
 	f := bed.traffic(stock)
 	maps.Copy(f, bed.rest())
 	f["start-cpu-s"] = start
@@ -151,7 +151,7 @@ func (bed *serverBed) stockCosts(n int) figures {
 func (bed *serverBed) shardedCosts(variant string, n int) figures {
 	defer bed.stopAll()
 	const journal = "--journal=true"
-	start, _ := bed.startUp(variant, n, journal)
+	start := bed.startUp(variant, n, journal)
 	bed.waitMoved()
 	bed.churn(zipfWarmUp, rate.Inf)
 	f := bed.traffic(variant)
@@ -231,15 +231,18 @@ func BenchmarkServerGrowth(b *testing.B) {
 		bed.grow(objects)
 		bed.eachGate(func(gate rig.Gate) {
 			for _, c := range contenders[gate] {
-				seconds, took := bed.startUp(c.variant, 4, c.args...)
+				f := figures{"start-cpu-s": bed.startUp(c.variant, 4, c.args...)}
+				if c.variant != stock {
+					for _, r := range bed.Live() {
+						f["sync-s"] = max(f["sync-s"], firstSync(b, r).Seconds())
+					}
+				}
 				bed.stopAll()
-				f := figures{"start-cpu-s": seconds, "start-s": took.Seconds()}
-				if before, grown := few[c.name]; grown {
-					f["x-start-cpu-s"] = f["start-cpu-s"] / before["start-cpu-s"]
-					f["x-start-s"] = f["start-s"] / before["start-s"]
+				for unit, before := range few[c.name] {
+					f["x-"+unit] = f[unit] / before
 				}
 				few[c.name] = f
-				publish(b, fmt.Sprintf("objects=%d/variant=%s", objects, c.name), f, figures{"x-start-cpu-s": 11, "x-start-s": 11})
+				publish(b, fmt.Sprintf("objects=%d/variant=%s", objects, c.name), f, figures{"x-start-cpu-s": 11, "x-sync-s": 11})
 			}
 		})
 	}

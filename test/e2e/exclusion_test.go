@@ -54,6 +54,7 @@ func TestTrafficIsDividedWithNoGate(t *testing.T) {
 	const payload = 40_000
 	spec := samplev1.WidgetSpec{Payload: strings.Repeat("x", payload)}
 	keys := c.Populate(scattered(40), 2, spec)
+	createChildren(c, keys)
 	// read returns how many Widgets' worth a group has read since the last call.
 	last := map[*rig.Replica]int64{}
 	read := func(group ...*rig.Replica) (widgets int) {

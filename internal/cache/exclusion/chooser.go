@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/knshard/knshard/internal/pure/hashrange"
 )
@@ -41,12 +40,14 @@ type Selection struct {
 	// Selector is the field selector, and Size its length in a URL that has passed through [Compact].
 	Selector string
 	Size     int
-	names    sets.Set[string]
+	// names are sorted.
+	names []string
 }
 
 // Has reports whether the namespace is excluded.
 func (s Selection) Has(namespace string) bool {
-	return s.names.Has(namespace)
+	_, found := slices.BinarySearch(s.names, namespace)
+	return found
 }
 
 // Chooser knows what each namespace has cost one informer.
@@ -97,9 +98,12 @@ func (c *Chooser) ForUnpagedRead(ranges hashrange.Set, budget int) Selection {
 }
 
 // ForWatch is ForUnpagedRead with the busiest first. A watch is sent every minute and
-// its selector is applied to every event, so it excludes few quiet namespaces.
+// its selector is applied to every event, so it excludes few quiet namespaces, and none for a resource that seems to be unused.
 func (c *Chooser) ForWatch(ranges hashrange.Set, budget int) Selection {
 	others, busy := c.outside(ranges), 0
+	if c.unused() {
+		return Selection{}
+	}
 	for _, o := range others {
 		if o.events > 0 {
 			busy++
@@ -107,6 +111,12 @@ func (c *Chooser) ForWatch(ranges hashrange.Set, budget int) Selection {
 	}
 	slices.SortFunc(others, func(a, b candidate) int { return cmp.Or(busier(a, b), larger(a, b), newer(a, b)) })
 	return choose(others, func(count, size int) bool { return size <= budget && (size <= CommonSize || count <= perBusy*busy) })
+}
+
+func (c *Chooser) unused() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.tallies) == 0
 }
 
 type candidate struct {
@@ -153,18 +163,24 @@ func (c *Chooser) fade(known map[string]name) {
 
 // choose takes candidates in order while they fit. Equal sets give equal selectors.
 func choose(candidates []candidate, fits func(count, size int) bool) Selection {
-	s := Selection{names: sets.New[string]()}
-	var terms []string
+	var s Selection
 	for _, c := range candidates {
-		term := fields.OneTermNotEqualSelector("metadata.namespace", c.namespace).String()
-		size := s.Size + len(unescaped.Replace(url.QueryEscape(","+term)))
-		if !fits(len(terms)+1, size) {
+		size := s.Size + len(unescaped.Replace(url.QueryEscape(","+term(c.namespace))))
+		if !fits(len(s.names)+1, size) {
 			break
 		}
-		terms, s.Size = append(terms, term), size
-		s.names.Insert(c.namespace)
+		s.names = append(s.names, c.namespace)
+		s.Size = size
 	}
-	slices.Sort(terms)
+	slices.Sort(s.names)
+	terms := make([]string, len(s.names))
+	for i, namespace := range s.names {
+		terms[i] = term(namespace)
+	}
 	s.Selector = strings.Join(terms, ",")
 	return s
+}
+
+func term(namespace string) string {
+	return fields.OneTermNotEqualSelector("metadata.namespace", namespace).String()
 }

@@ -83,7 +83,11 @@ func TestCostliestGoFirst(t *testing.T) {
 func TestWatchSelectorIsLongOnlyWhileManyAreBusy(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, names := tenants(3000)
-		excluded := func() int { return c.ForWatch(nil, MaxSize).names.Len() }
+		excluded := func() int { return len(c.ForWatch(nil, MaxSize).names) }
+		if n := excluded(); n > 0 {
+			t.Errorf("%d are excluded for a resource with no object", n)
+		}
+		c.NoteObjects(names[0], 1)
 		few := excluded()
 		for _, name := range names[:1000] {
 			c.NoteEvent(name)
@@ -107,7 +111,7 @@ func TestNamesAreForgotten(t *testing.T) {
 			t.Errorf("after a deletion: %s", s.Selector)
 		}
 		time.Sleep(memory + time.Second)
-		if s := c.ForUnpagedRead(nil, MaxSize); s.names.Len() != 1 || !s.Has(kept) || len(c.tallies) > 0 {
+		if s := c.ForUnpagedRead(nil, MaxSize); len(s.names) != 1 || !s.Has(kept) || len(c.tallies) > 0 {
 			t.Errorf("after a day: %s, with %d tallies", s.Selector, len(c.tallies))
 		}
 		c.names.unlist()

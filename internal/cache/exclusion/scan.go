@@ -55,7 +55,7 @@ func inServerOrder(c candidate, namespace string) int {
 func (s *Scan) Next(ranges hashrange.Set, budget int) (excluded Selection, limit int) {
 	others := slices.DeleteFunc(slices.Clone(s.ahead), func(c candidate) bool { return ranges.Has(c.hash) })
 	excluded = choose(others, func(count, size int) bool { return size <= budget && (size <= CommonSize || count <= s.width) })
-	terms := excluded.names.Len()
+	terms := len(excluded.names)
 	if terms == 0 || terms == len(others) {
 		s.window = 0
 		return excluded, 0

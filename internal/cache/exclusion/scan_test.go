@@ -44,7 +44,7 @@ func scan(t *testing.T, s *Scan, names []string, sizes []int, ranges hashrange.S
 					cost.unwanted += n
 				}
 			}
-			cost.tests += n * excluded.names.Len()
+			cost.tests += n * len(excluded.names)
 			if sent += n; sent == sizes[at] {
 				at++
 				sent = 0
