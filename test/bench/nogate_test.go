@@ -4,16 +4,10 @@
 package bench
 
 import (
-	"errors"
 	"fmt"
 	"math/rand/v2"
-	"net/http"
 	"slices"
-	"strings"
 	"testing"
-
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/knshard/knshard/test/internal/rig"
 	"github.com/knshard/knshard/test/sample/stats"
@@ -104,10 +98,7 @@ func BenchmarkNoGateZipf(b *testing.B) {
 	bed := newZipfBed(b)
 	nginx, nginxWithNoRight := bed.Proxy(), bed.Proxy()
 	nginx.Set(rig.LimitURL(8192))
-	// A proxy has an administrator's rights.
-	nginxWithNoRight.Set(rig.Chain(rig.LimitURL(8192), func(w http.ResponseWriter, req *http.Request) bool {
-		return strings.HasSuffix(req.URL.Path, "/namespaces") && rig.Refuse(w, apierrors.NewForbidden(corev1.Resource("namespaces"), "", errors.New("no right")))
-	}))
+	nginxWithNoRight.Set(rig.Chain(rig.LimitURL(8192), rig.ForbidNamespaces))
 	type contender struct {
 		name, variant string
 		env           []string

@@ -195,7 +195,7 @@ func TestRefusedSelectors(t *testing.T) {
 	})
 }
 
-// Every Namespace is gone, and its objects are not.
+// Every Namespace is gone, and its objects are not. The heir may not list Namespaces either.
 func TestSmallGainIsReadThroughPaths(t *testing.T) {
 	t.Parallel()
 	c := rig.Start(t, rig.Options{Gate: rig.GateOff})
@@ -206,12 +206,12 @@ func TestSmallGainIsReadThroughPaths(t *testing.T) {
 	}
 	var paths atomic.Int32
 	proxy := c.Proxy()
-	proxy.Set(func(_ http.ResponseWriter, req *http.Request) bool {
+	proxy.Set(rig.Chain(rig.ForbidNamespaces, func(_ http.ResponseWriter, req *http.Request) bool {
 		if strings.HasSuffix(req.URL.Path, "/widgets") && req.URL.Query().Get("resourceVersionMatch") == "Exact" {
 			paths.Add(1)
 		}
 		return false
-	})
+	}))
 	leaver, heir := c.Leased("leaver", "--passive"), c.Leased("heir", "--passive", proxy.Env)
 	c.WaitLevel(len(keys), leaver, heir)
 	rows := c.WaitQuiet()

@@ -35,12 +35,12 @@ func (f roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { ret
 func sizeOnTheWire(t *testing.T, s Selection) (size int) {
 	t.Helper()
 	query := url.Values{"f": {s.Selector}}
-	_, _ = Compact(roundTripper(func(req *http.Request) (*http.Response, error) { //nolint:bodyclose // there is none
+	_, _ = Compact(roundTripper(func(req *http.Request) (*http.Response, error) {
 		if size = len(req.URL.RawQuery) - len("f="); req.URL.Query().Get("f") != s.Selector {
 			t.Errorf("%s was sent as %s", s.Selector, req.URL.RawQuery)
 		}
 		return &http.Response{}, nil
-	})).RoundTrip(&http.Request{URL: &url.URL{RawQuery: query.Encode()}})
+	})).RoundTrip(&http.Request{URL: &url.URL{RawQuery: query.Encode()}}) //nolint:bodyclose // there is none
 	return size
 }
 

@@ -109,6 +109,7 @@ func TestScanWhereARouteCouldMissANamespace(t *testing.T) {
 		},
 		"a route has failed": func(f *fixture) {
 			f.offer("b")
+			f.event(watch.Bookmark, object("", "", 20))
 			f.pages <- page{list: &corev1.ConfigMapList{}, err: apierrors.NewBadRequest("no exact versions")}
 			f.pass()
 		},

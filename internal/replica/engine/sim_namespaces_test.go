@@ -75,7 +75,7 @@ var namespaceScenarios = map[string]func(*world){
 		key := types.NamespacedName{Name: "tenant"}
 		_, ticket := owner.subscription.Enter(context.Background(), key, clusterScoped)
 		last.kill()
-		w.runUntil("the drain has begun", 2*L, func() bool { return !owner.engine.Admitted().Has(clusterScoped) })
+		w.runUntil("the drain has begun", 2*L, func() bool { return !owner.engine.Admitted().Has(clusterScoped) || owner.dividesNamespaces() })
 		if w.runFor(drain / 2); len(w.table().NamespaceKeys) > 0 {
 			w.failf("two owners: the keys were divided during a reconcile")
 		}

@@ -5,6 +5,7 @@ package rig
 
 import (
 	"encoding/json"
+	"errors"
 	"io"
 	"math/rand/v2"
 	"net/http"
@@ -15,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -137,4 +139,9 @@ func SetQuery(req *http.Request, name, value string) {
 		query.Set(name, value)
 	}
 	req.URL.RawQuery = query.Encode()
+}
+
+// ForbidNamespaces is a Rule that takes the right to list and watch them, since a Proxy has an administrator's.
+func ForbidNamespaces(w http.ResponseWriter, req *http.Request) bool {
+	return strings.HasSuffix(req.URL.Path, "/namespaces") && Refuse(w, apierrors.NewForbidden(corev1.Resource("namespaces"), "", errors.New("no right")))
 }
