@@ -84,12 +84,20 @@ func (bed *serverBed) oneStockStart() float64 {
 
 // rest measures what the running replicas cost while nothing changes.
 func (bed *serverBed) rest() figures {
-	audited, _ := bed.Audited()
+	audited, _ := bed.Audited(0)
 	seats := bed.Seats()
-	seconds, took := bed.spend(func() { rig.Sleep(bed.T, restTime) })
-	size, longest := bed.Audited()
+	// Every few minutes the server spends seconds on chores of its own, so this goes by the median period.
+	var cores []float64
+	_, took := bed.spend(func() {
+		for range restTime / retryPeriod {
+			before := cpu(bed.T, bed.ServerPID())
+			rig.Sleep(bed.T, retryPeriod)
+			cores = append(cores, (cpu(bed.T, bed.ServerPID())-before)/retryPeriod.Seconds())
+		}
+	})
+	size, longest := bed.Audited(audited)
 	return figures{
-		"rest-cores": seconds / took.Seconds(), "rest-seats/s": (bed.Seats() - seats) / took.Seconds(),
+		"rest-cores": median(cores), "rest-seats/s": (bed.Seats() - seats) / took.Seconds(),
 		"rest-audit-kB/s": float64(size-audited) / 1e3 / took.Seconds(), "longest-audit-event-B": float64(longest),
 	}
 }

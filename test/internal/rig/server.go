@@ -34,12 +34,12 @@ func (c *Cluster) audit(server *envtest.APIServer) {
 	server.Configure().Set("audit-policy-file", policy).Set("audit-log-path", c.auditLog()).Set("audit-log-maxsize", "0")
 }
 
-// Audited returns the size of the audit log, and of its longest event.
-func (c *Cluster) Audited() (size, longest int) {
+// Audited returns the size of the audit log, and of the longest event after an earlier size.
+func (c *Cluster) Audited(since int) (size, longest int) {
 	c.T.Helper()
 	text, err := os.ReadFile(c.auditLog())
 	Check(c.T, err)
-	for line := range bytes.Lines(text) {
+	for line := range bytes.Lines(text[since:]) {
 		longest = max(longest, len(line))
 	}
 	return len(text), longest
