@@ -67,16 +67,27 @@ func (w *witness) judge(i int, runs map[string][]rig.Run) verdict {
 			}
 		}
 	}
+	// A process serves metrics a moment before it has joined. No alert can tell it from a stock replica then.
+	for r, metrics := range l.scrapes {
+		if metrics != nil && !l.reporting() && l.began.Sub(r.Started) < moment {
+			v.alarming = false
+		}
+	}
 	if v.calm && l.anyShows(func(m rig.Metrics) bool { return m.Positive("rows_waiting") && !m.Positive("cut_off") }) {
 		v.lie = "every key was being reconciled, and the metrics have rows as waiting"
 	}
 	return v
 }
 
+// reporting is false unless a replica that has joined has answered.
+func (l *look) reporting() bool {
+	return l.anyShows(func(m rig.Metrics) bool { _, served := m.Sum("rows"); return served })
+}
+
 // judgeWait is for a key that was not being reconciled.
 func (l *look) judgeWait(v *verdict, key string) {
 	g, shown := l.gapOf(key)
-	reporting := l.anyShows(func(m rig.Metrics) bool { _, served := m.Sum("rows"); return served })
+	reporting := l.reporting()
 	switch {
 	case l.exit == 1:
 		g.Cause = unreachable
