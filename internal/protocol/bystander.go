@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/knshard/knshard/internal/pure/balance"
 	"github.com/knshard/knshard/internal/pure/table"
@@ -37,7 +38,7 @@ func (m *Machine) canIgnore(l *coordinationv1.Lease, deleted bool) bool {
 func (m *Machine) standsBy() bool {
 	return m.identity.phase == member && m.informed() && m.lists.overdue.IsZero() && m.view.hasTable() &&
 		m.move == nil && m.orphans.all.Empty() && m.room.parked.Empty() && !m.leveller.levellingWork &&
-		!m.waitingForStock() && !m.server.full && len(m.cfg.NamespaceKeys) <= len(m.view.table.NamespaceKeys)
+		!m.waitingForStock() && !m.server.full && sets.New(m.view.table.NamespaceKeys...).HasAll(m.cfg.NamespaceKeys...)
 }
 
 // asWatched returns a copy whose view has the version of each Lease that was seen last. It is only for questions.

@@ -106,7 +106,7 @@ func BenchmarkNoGateZipf(b *testing.B) {
 	}
 	contenders := []contender{
 		{"URL=8kB", excluding, []string{nginx.Env}, 2.2}, {"URL=8kB", learning, []string{nginxWithNoRight.Env}, 2.2},
-		{"URL=any", learning, nil, 1.3}, {"URL=any", excluding, nil, 1.3},
+		{"URL=any", learning, nil, 1.1}, {"URL=any", excluding, nil, 1.1},
 	}
 	for range *repeat {
 		one := bed.start(stock, 1)

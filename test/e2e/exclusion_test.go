@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -178,11 +179,17 @@ func TestRefusedSelectors(t *testing.T) {
 				if gate == rig.GateOn {
 					waitForMode(t, r, "configmaps", filtering.ByRange)
 				}
+				logged := func() error {
+					return equal(len(regexp.MustCompile(tc.line+`.*"resource":"widgets`).FindAllString(r.Log(), -1)), tc.lines)
+				}
 				// Only a watch is long enough for nginx, once it has found the namespaces busy.
 				rig.Eventually(t, fmt.Sprintf("%s has logged %q", tc.name, tc.line), func() error {
 					rig.Check(t, c.TouchWidget(keys[rand.IntN(len(keys))]))
-					return equal(len(regexp.MustCompile(tc.line+`.*"resource":"widgets`).FindAllString(r.Log(), -1)), tc.lines)
+					return logged()
 				})
+				rig.Parallel(t, len(keys), func(i int) error { return c.TouchWidget(keys[i]) })
+				rig.Sleep(t, time.Second)
+				rig.Check(t, logged())
 			})
 		}
 		for _, r := range c.Replicas {

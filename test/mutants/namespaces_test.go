@@ -11,7 +11,7 @@ const (
 	exclusion  = "internal/cache/exclusion"
 )
 
-var eventsNameNothing = []edit{{watcher, "w.source.cfg.Names.Note(namespace)", "_ = namespace"}, {exclusion + "/chooser.go", "c.note(namespace, func(t tally) tally { t.events++; return t })", ""}}
+var eventsNameNothing = []edit{{watcher, "w.source.cfg.Names.Note(namespace)", "_ = namespace"}}
 
 // namespaceMutants are about reads through namespaces' paths, and keys that are Namespaces.
 var namespaceMutants = map[string]mutant{
@@ -34,9 +34,12 @@ var namespaceMutants = map[string]mutant{
 		[]edit{{reasons, "mv.phase == written && !m.inDoubt():", "mv.phase == written:"}}, simulation, "TestNamespaceKeys/LateWrite", "two owners",
 	},
 	"key placed before it was divided": {
-		[]edit{{"internal/replica/engine/ticket.go", "clusterScoped && slices.Contains(", "false && slices.Contains("}}, simulation, "TestNamespaceKeys/Running", "two owners",
+		[]edit{{"internal/replica/engine/ticket.go", "clusterScoped && slices.Contains(e.NamespaceKeys()", "false && slices.Contains(e.NamespaceKeys()"}}, simulation, "TestNamespaceKeys/Running", "two owners",
 	},
 	"divided keys are not enqueued": {[]edit{{core, "		e.admit(&admission{})\n", ""}}, simulation, "TestNamespaceKeys/EveryReplica", "not told"},
+	"deletion is lost as keys are divided": {
+		[]edit{{"internal/replica/engine/ticket.go", "s.undivided.Insert(key.Name)", ""}}, simulation, "TestKeyThatCameUp", "the listener heard",
+	},
 	"divided beside the release": {
 		[]edit{{namespaces, " && !slices.ContainsFunc(m.view.buckets, unready)", " && unready != nil"}}, simulation, "TestNamespaceKeys/Running", "is not ready to",
 	},

@@ -35,6 +35,8 @@ const (
 	perBusy = 4
 )
 
+const termPrefix = "metadata.namespace!="
+
 // Selection is the namespaces that one request excludes. The zero value has none.
 type Selection struct {
 	// Selector is the field selector, and Size its length in a URL that has passed through [Compact].
@@ -73,21 +75,21 @@ func NewChooser(names *Names) *Chooser {
 	return &Chooser{names: names, tallies: map[string]tally{}, faded: time.Now()}
 }
 
-// NoteEvent records an event that was of no use.
+// NoteEvent records an event that was of no use, in a namespace that the Names have.
 func (c *Chooser) NoteEvent(namespace string) {
-	c.note(namespace, func(t tally) tally { t.events++; return t })
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	t := c.tallies[namespace]
+	t.events++
+	c.tallies[namespace] = t
 }
 
-// NoteObjects records how many objects a namespace has.
+// NoteObjects records a namespace, and how many objects it has.
 func (c *Chooser) NoteObjects(namespace string, objects int) {
-	c.note(namespace, func(t tally) tally { t.objects = objects; return t })
-}
-
-func (c *Chooser) note(namespace string, change func(tally) tally) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.names.Note(namespace)
-	c.tallies[namespace] = change(c.tallies[namespace])
+	c.tallies[namespace] = tally{events: c.tallies[namespace].events, objects: objects}
 }
 
 // ForUnpagedRead excludes what it can outside ranges in budget bytes, the largest namespaces first. A [Scan] costs the server less.
@@ -165,7 +167,7 @@ func (c *Chooser) fade(known map[string]name) {
 func choose(candidates []candidate, fits func(count, size int) bool) Selection {
 	var s Selection
 	for _, c := range candidates {
-		size := s.Size + len(unescaped.Replace(url.QueryEscape(","+term(c.namespace))))
+		size := s.Size + len(","+termPrefix) + len(url.QueryEscape(fields.EscapeValue(c.namespace)))
 		if !fits(len(s.names)+1, size) {
 			break
 		}
@@ -175,12 +177,8 @@ func choose(candidates []candidate, fits func(count, size int) bool) Selection {
 	slices.Sort(s.names)
 	terms := make([]string, len(s.names))
 	for i, namespace := range s.names {
-		terms[i] = term(namespace)
+		terms[i] = termPrefix + fields.EscapeValue(namespace)
 	}
 	s.Selector = strings.Join(terms, ",")
 	return s
-}
-
-func term(namespace string) string {
-	return fields.OneTermNotEqualSelector("metadata.namespace", namespace).String()
 }

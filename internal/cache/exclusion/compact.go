@@ -9,7 +9,7 @@ import (
 )
 
 // A query may have these three characters as they are. client-go escapes them, which makes a usual term a fifth longer.
-var unescaped = strings.NewReplacer("%2Cmetadata.namespace%21%3D", ",metadata.namespace!=", "metadata.namespace%21%3D", "metadata.namespace!=")
+var unescaped = strings.NewReplacer("%2Cmetadata.namespace%21%3D", ","+termPrefix, "metadata.namespace%21%3D", termPrefix)
 
 // Compact is a transport.WrapperFunc that shortens the exclusions in a URL to their Selection's Size.
 func Compact(next http.RoundTripper) http.RoundTripper {
@@ -21,8 +21,10 @@ type compactTransport struct {
 }
 
 func (t compactTransport) RoundTrip(req *http.Request) (*http.Response, error) {
-	req = req.Clone(req.Context())
-	req.URL.RawQuery = unescaped.Replace(req.URL.RawQuery)
+	if query := unescaped.Replace(req.URL.RawQuery); query != req.URL.RawQuery {
+		req = req.Clone(req.Context())
+		req.URL.RawQuery = query
+	}
 	return t.next.RoundTrip(req)
 }
 

@@ -12,10 +12,10 @@
 // # Invariants
 //
 // A [Selection] is made for one request, from that request's ranges, and never
-// excludes a namespace inside them. Nothing else bears on correctness. A name
-// that is unknown, forgotten, or deleted and created again costs only traffic,
-// because a namespace that is not excluded is filtered in the client.
+// excludes a namespace inside them. A namespace that it does not exclude is
+// filtered in the client, so a poor choice costs only traffic.
 //
-// Every name that a Selection has stays among [Names.Hashes] for the rest of its generation.
-// An informer relies on that to know that it has heard of every namespace with an object.
+// Every name that was noted stays among [Names.Hashes] for the rest of its
+// generation. An informer relies on that to know that it has heard of every
+// namespace with an object, and so to read a small gain by those names alone.
 package exclusion

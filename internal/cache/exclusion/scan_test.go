@@ -57,7 +57,7 @@ func scan(t *testing.T, s *Scan, names []string, sizes []int, ranges hashrange.S
 
 func TestScanCostsLittle(t *testing.T) {
 	const namespaces = 5000
-	rng := rand.New(rand.NewPCG(1, 1))
+	var rng *rand.Rand
 	for name, tc := range map[string]struct {
 		size func(i int) int
 		// known is the part of the names that is, in percent.
@@ -72,6 +72,7 @@ func TestScanCostsLittle(t *testing.T) {
 		"few are known": {func(int) int { return 10 }, 10, scanCost{pages: 20, unwanted: 40_000}},
 	} {
 		t.Run(name, func(t *testing.T) {
+			rng = rand.New(rand.NewPCG(1, 1))
 			c := NewChooser(&Names{})
 			names, sizes, objects := make([]string, namespaces), make([]int, namespaces), 0
 			for i := range names {

@@ -60,13 +60,13 @@ func (f *fixture) refusalsLogged() int {
 	return f.logs.FilterMessageSnippet("refuses a selector").Len()
 }
 
-// crowded knows of more namespaces than any selector can hold.
+// crowded knows of more namespaces than any selector can hold. Even those of one page come to over 8 kB.
 func crowded(byRange support) Config {
 	cfg := excluding()
 	cfg.Support = byRange
 	chooser := exclusion.NewChooser(cfg.Names)
 	for i := range 5000 {
-		chooser.NoteObjects(fmt.Sprint("tenant-", i), 1)
+		chooser.NoteObjects(fmt.Sprintf("tenant-%040d", i), 1)
 	}
 	return cfg
 }
@@ -87,7 +87,7 @@ func TestRefusedSelectorIsShrunkOrDropped(t *testing.T) {
 			mode        filtering.Mode
 			lines       int
 		}{
-			{limit: 8000, want: 7000, mode: filtering.ByNamespace},
+			{limit: 8000, want: 7000, mode: filtering.ByNamespace, lines: 1},
 			{limit: 2000, want: 1500, mode: filtering.ByNamespace, lines: 1},
 			{mode: filtering.InClient, lines: 1},
 			{byRange: true, mode: filtering.InClient, lines: 2},

@@ -98,7 +98,7 @@ func TestReadWaitsForTheNames(t *testing.T) {
 		f := newFixture(t, cfg)
 		f.hold("a")
 		f.wantLists(0)
-		exclusion.NewChooser(cfg.Names).NoteEvent("b")
+		cfg.Names.Note("b")
 		close(listed)
 		synctest.Wait()
 		f.wantExcluded(&f.lists, "b")

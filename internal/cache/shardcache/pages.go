@@ -36,7 +36,7 @@ type pages struct {
 	source *source
 	ranges hashrange.Set
 	base   Request
-	// scan is nil unless namespaces can be excluded.
+	// scan is nil until a page has excluded namespaces.
 	scan *exclusion.Scan
 	// sent is the scope of the last request. A continue token does not bind the selector, so each can have its own.
 	sent scope
@@ -54,9 +54,6 @@ func (s *source) read(ctx context.Context, ranges hashrange.Set, base Request, d
 		}
 	}
 	p := &pages{source: s, ranges: ranges, base: base, objects: map[string]int{}}
-	if s.chooser != nil && base.Namespace == "" {
-		p.scan = s.chooser.NewScan()
-	}
 	pager := paging.Pager{MaxPage: maxPage, Budget: s.cfg.Pages, Unpaged: s.unpaged.Load(), List: func(request context.Context, opts metav1.ListOptions) (runtime.Object, error) {
 		for {
 			page, err := s.list(request, p.next(opts))
@@ -107,6 +104,9 @@ func (p *pages) next(opts metav1.ListOptions) Request {
 	case opts.Limit == 0:
 		p.sent.excluded = s.chooser.ForUnpagedRead(p.ranges, s.limits.budget())
 	default:
+		if p.scan == nil {
+			p.scan = s.chooser.NewScan()
+		}
 		var limit int
 		p.sent.excluded, limit = p.scan.Next(p.ranges, s.limits.budget())
 		if limit > 0 {

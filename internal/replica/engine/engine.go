@@ -58,6 +58,8 @@ type Engine struct {
 	recent        recentKeys
 	// pinned are the hashes that are not to be levelled away.
 	pinned hashrange.Set
+	// toDivide names the controllers whose keys are Namespaces, whether or not the table does yet.
+	toDivide []string
 	// onShareChange are called after the share has changed.
 	onShareChange []func()
 	// assignment has the wanted ranges, and progress the synced ones.
@@ -106,6 +108,7 @@ func (e *Engine) Join(cfg coordinator.Config) (*coordinator.Coordinator, error) 
 	if err == nil {
 		// A replica works on behind one cache for as long as it would with no server at all.
 		e.wake, e.staleAfter = c.Wake, cfg.Timing.RenewDeadline
+		e.toDivide = cfg.NamespaceKeys
 		e.work.slotLength = cfg.Timing.WorkWindow() / time.Duration(len(e.work.slots))
 	}
 	return c, err
@@ -175,12 +178,17 @@ func (e *Engine) replace(a protocol.Assignment) {
 	}
 	// The first cause stands, and an Assignment that drops every row has also run out.
 	e.cancel(old.Cache.Minus(a.Cache), a.Cause)
+	e.assignment = a
 	if !slices.Equal(a.NamespaceKeys, old.NamespaceKeys) {
 		// The ranges have other keys now, which listeners find when they are promoted again.
 		e.admit(&admission{})
 		e.namespaceKeys.Store(&a.NamespaceKeys)
+		for _, s := range e.subscriptions {
+			if slices.Contains(a.NamespaceKeys, s.name) {
+				s.divide()
+			}
+		}
 	}
-	e.assignment = a
 	e.update()
 	if !a.Cache.Equal(old.Cache) || !a.Warm.Equal(old.Warm) {
 		e.changeShare(a)

@@ -121,6 +121,30 @@ func TestListenerFollowsAdmission(t *testing.T) {
 	})
 }
 
+// Promote finds only the Namespaces that exist.
+func TestKeyThatCameUpBeforeItWasDividedIsEnqueued(t *testing.T) {
+	withFixture(t, func(t *testing.T, f *fixture) {
+		mine := hashrange.Only("mine").Union(hashrange.Only("late"))
+		f.cfg.Key, f.toDivide, f.status.Synced = hashrange.Namespace, []string{"queue"}, mine
+		f.assign(mine, mine)
+		promotion := fmt.Sprint("promote ", mine[0].First, "-", mine[1].Last)
+		f.wantHeard(promotion)
+		comeUp := func(name string) {
+			if _, ticket := f.Enter(t.Context(), types.NamespacedName{Name: name}, hashrange.Hash("")); ticket != nil {
+				t.Errorf("%s was admitted", name)
+			}
+		}
+		comeUp("mine")
+		comeUp("anothers")
+		f.wantHeard()
+
+		f.Assign(protocol.Assignment{Cache: mine, Admit: mine, Until: time.Now().Add(time.Hour), NamespaceKeys: f.toDivide})
+		f.wantHeard("demote all", promotion, "enqueue mine")
+		comeUp("late")
+		f.wantHeard("enqueue late")
+	})
+}
+
 func TestExpiryClosesAndCancels(t *testing.T) {
 	withFixture(t, func(t *testing.T, f *fixture) {
 		f.assign(low, low)

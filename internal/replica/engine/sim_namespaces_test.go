@@ -24,23 +24,8 @@ func withNamespaceKeys(c *coordinator.Config) { c.NamespaceKeys = []string{"queu
 
 func (p *process) dividesNamespaces() bool { return len(p.engine.NamespaceKeys()) > 0 }
 
-// onePlacement fails if a Namespace's key is admitted at both of its hashes. It is false, so that run goes on.
-func (w *world) onePlacement() bool {
-	for _, p := range w.procs {
-		if p.dividesNamespaces() || !p.engine.Admitted().Has(clusterScoped) {
-			continue
-		}
-		for _, other := range w.procs {
-			if other.dividesNamespaces() && !other.engine.Admitted().Empty() {
-				w.failf("two owners: %s admits every Namespace, and %s those of its rows", p.name, other.name)
-			}
-		}
-	}
-	return false
-}
-
 func (w *world) namespacesDivided() bool {
-	return !w.onePlacement() && w.owned() && !slices.ContainsFunc(w.procs, func(p *process) bool { return !p.dividesNamespaces() })
+	return w.owned() && !slices.ContainsFunc(w.procs, func(p *process) bool { return !p.dividesNamespaces() })
 }
 
 // lastOfRollout returns the one replica that is not ready to divide, and another that has the cluster-scoped keys.
@@ -105,16 +90,16 @@ var namespaceScenarios = map[string]func(*world){
 		w.runFor(L / 4)
 		owner.cutOff()
 		arrive()
-		w.run(L, w.onePlacement)
+		w.runFor(L)
 	},
 	"FlakyRollout": func(w *world) {
 		old := w.settled(3)
 		w.setClimate(climate{most: w.between(0, L/20), failed: w.rng.Float64() / 5, hangs: w.rng.Float64() / 20})
 		for _, p := range old {
 			w.start(withNamespaceKeys)
-			w.run(w.between(0, L), w.onePlacement)
+			w.runFor(w.between(0, L))
 			[]func(){p.kill, p.terminate}[w.rng.IntN(2)]()
-			w.run(w.between(0, 2*L), w.onePlacement)
+			w.runFor(w.between(0, 2*L))
 		}
 		w.runUntil("the keys are divided", 10*L, w.namespacesDivided)
 	},

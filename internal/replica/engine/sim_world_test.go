@@ -212,6 +212,9 @@ func (w *world) checkOneOwner() {
 			if both := admitted[i].Intersect(admitted[j]); !both.Empty() {
 				w.failf("two owners: %s and %s both admit %v", p.name, other.name, both)
 			}
+			if !p.dividesNamespaces() && other.dividesNamespaces() && admitted[i].Has(clusterScoped) && !admitted[j].Empty() {
+				w.failf("two owners: %s admits every Namespace, and %s those of its rows", p.name, other.name)
+			}
 			if both := p.promoted.Intersect(admitted[j]); !both.Empty() && p.awake() {
 				w.failf("two owners: %s admits %v, for which %s is promoted", other.name, both, p.name)
 			}

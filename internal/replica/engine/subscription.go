@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/knshard/knshard/internal/pure/hashrange"
 )
@@ -55,6 +56,8 @@ type Subscription struct {
 	// skipped has the wanted and the warm keys that came up while they were not admitted. skips counts those times.
 	skipped map[types.NamespacedName]skip
 	skips   int
+	// undivided are the keys that are Namespaces, and came up while they were with another's cluster-scoped keys.
+	undivided sets.Set[string]
 	// enqueuing are those that the listener is being asked for.
 	enqueuing []skippedKey
 	// delivering is set while deliver runs or is about to.
@@ -76,7 +79,7 @@ type demotion struct {
 func (e *Engine) Subscribe(name string, l Listener) *Subscription {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	s := &Subscription{engine: e, name: name, listener: l, skipped: map[types.NamespacedName]skip{}}
+	s := &Subscription{engine: e, name: name, listener: l, skipped: map[types.NamespacedName]skip{}, undivided: sets.New[string]()}
 	e.subscriptions = append(e.subscriptions, s)
 	if admitted := e.admission.Load().ranges; !admitted.Empty() {
 		s.change(admitted)
@@ -103,6 +106,14 @@ func (s *Subscription) skip(key types.NamespacedName, hash uint64) {
 			s.schedule()
 		}
 	}
+}
+
+// divide is for when the keys have gone to their namespaces. Their last owner has not flushed them.
+func (s *Subscription) divide() {
+	for name := range s.undivided {
+		s.skip(types.NamespacedName{Name: name}, hashrange.Hash(name))
+	}
+	s.undivided = sets.New[string]()
 }
 
 func (s *Subscription) forgetUnwanted() {

@@ -37,13 +37,17 @@ func (s *Subscription) Enter(ctx context.Context, key types.NamespacedName, hash
 	e := s.engine
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if !e.Admitted().Has(hash) {
-		s.skip(key, hash)
+	clusterScoped := e.cfg.Key == hashrange.Namespace && hash == hashrange.Hash("")
+	// The caller has placed the key just before it went to its namespace.
+	if clusterScoped && slices.Contains(e.NamespaceKeys(), s.name) {
+		s.skip(key, hashrange.Hash(key.Name))
 		return ctx, nil
 	}
-	clusterScoped := e.cfg.Key == hashrange.Namespace && hash == hashrange.Hash("")
-	// The caller has placed the key just before it went to its namespace, whose owner enqueues it.
-	if clusterScoped && slices.Contains(e.NamespaceKeys(), s.name) {
+	if !e.Admitted().Has(hash) {
+		if clusterScoped && slices.Contains(e.toDivide, s.name) {
+			s.undivided.Insert(key.Name)
+		}
+		s.skip(key, hash)
 		return ctx, nil
 	}
 	t := &Ticket{subscription: s, key: key, hash: hash, told: s.told, began: e.cfg.Clock.Now()}
