@@ -153,6 +153,13 @@ func FreePort(t T) string {
 	l, err := (&net.ListenConfig{}).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	Check(t, err)
 	defer l.Close()
+	// A closed connection lingers on the port for a minute. The kernel then picks it for nobody else, but lets a listener ask for it.
+	client, err := (&net.Dialer{}).DialContext(t.Context(), "tcp", l.Addr().String())
+	Check(t, err)
+	defer client.Close()
+	server, err := l.Accept()
+	Check(t, err)
+	Check(t, server.Close())
 	_, port, _ := net.SplitHostPort(l.Addr().String())
 	return port
 }
