@@ -39,6 +39,7 @@ type leveller struct {
 	refusedUntil time.Time
 	// tooBig is the namespace that was last named as too big to level.
 	tooBig string
+	trend  trend
 }
 
 const (
@@ -110,7 +111,8 @@ func (m *Machine) level() {
 		aside := slices.ContainsFunc(members, func(b balance.Member) bool { return b.Stuck && b.Bucket == me })
 		lv.levelling = lv.levelling && aside && !lv.stuckUntil.IsZero()
 		m.warnTooBig(members)
-	case move.From == me && !m.pick(move, forSize):
+	case move.From != me || m.mayBeAge(move):
+	case !m.pick(move, forSize):
 		// The others would wait for this move for ever.
 		m.standAside()
 	}

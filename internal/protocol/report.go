@@ -59,6 +59,7 @@ func (m *Machine) addLoad(r *table.Report) {
 	ranges := r.SyncedRanges()
 	points, largest := m.replica.Load(ranges)
 	measured := balance.Measure("", ranges, points)
+	m.leveller.trend.note(m.now, m.cfg.Timing.period(), ranges, measured.Load)
 	r.Load = balance.Summarise(ranges, points)
 	r.Largest = measured.Largest.Objects
 	r.LargestNamespace = largest

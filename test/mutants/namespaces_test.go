@@ -47,5 +47,8 @@ var namespaceMutants = map[string]mutant{
 		[]edit{{"internal/replica/keys.go", "slices.Contains(r.Engine.NamespaceKeys(), c.Name)", `slices.Contains([]string{"namespaces"}, c.Name)`}},
 		endToEnd, "TestNamespacesAreDivided", "two owners",
 	},
+	"age is taken for load": {
+		[]edit{{"internal/protocol/trend.go", "move.Gap < 2*change", "move.Gap < -change"}}, simulation, "TestEvenChange", "needless moves",
+	},
 	"bystanders list": {[]edit{{"internal/protocol/peers.go", "if m.canIgnore(l, deleted) {", "if false {"}}, simulation, "TestBehaviour/Bystanders", "no more lists"},
 }

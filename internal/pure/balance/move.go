@@ -47,6 +47,8 @@ const (
 // Move is the next step towards level.
 type Move struct {
 	From, To types.UID
+	// Gap is how much lighter To is, as a part of From's load.
+	Gap float64
 
 	// aim is in the unit that is being levelled, and side in the other one.
 	aim, side goal
@@ -101,7 +103,10 @@ func Next(members []Member, u Unit, inProgress bool) (Move, bool) {
 		case u.Of(from.Smallest) > limit:
 		default:
 			want := max(min(load-floor, t-u.Of(to.Load)), min(usualMove*t, gap/2, load-levelling.low*t-minGain*t))
-			return Move{From: from.Bucket, To: to.Bucket, aim: goal{u, t, want, limit}, side: side(members, u, from, to), room: to.room(), work: from.Load.Work}, true
+			return Move{
+				From: from.Bucket, To: to.Bucket, Gap: gap / load,
+				aim: goal{u, t, want, limit}, side: side(members, u, from, to), room: to.room(), work: from.Load.Work,
+			}, true
 		}
 	}
 	return Move{}, false

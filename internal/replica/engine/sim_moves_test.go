@@ -38,6 +38,45 @@ func (w *world) pausesAtMost(d, limit time.Duration) {
 	}
 }
 
+// Two reports are of different moments, which is no cause for a move.
+func TestEvenChangeMovesNothing(t *testing.T) {
+	forSeeds(t, *seeds/50, func(w *world) {
+		w.timing = defaultTiming
+		w.setSize(100)
+		for range 4 {
+			w.start()
+			w.runFor(w.between(0, w.timing.RetryPeriod/2))
+		}
+		w.runUntil("level", 3*w.timing.LeaseDuration, w.level)
+		w.runFor(w.timing.LeaseDuration)
+		before := w.table().Epoch
+		for second := range int64(240) {
+			w.setSize(100 * min(second+2, 240-second))
+			w.runFor(time.Second)
+		}
+		if w.runFor(w.timing.LeaseDuration); w.table().Epoch != before {
+			w.failf("needless moves: %d", w.table().Epoch-before)
+		}
+	})
+}
+
+func TestNewcomerIsLevelledWhileObjectsCome(t *testing.T) {
+	forSeeds(t, *seeds/50, func(w *world) {
+		w.timing = defaultTiming
+		w.setSize(1000)
+		w.settled(3)
+		w.start()
+		// That is a tenth in each period.
+		for second := range int64(40) {
+			w.setSize(1000 + 10*second)
+			w.runFor(time.Second)
+		}
+		if !w.level() {
+			w.failf("the replicas are not level")
+		}
+	})
+}
+
 // withSlowReads has large shares that take 12 s to read, at default timings.
 func (w *world) withSlowReads(replicas int) []*process {
 	w.timing, w.readTime = defaultTiming, 12*time.Second
