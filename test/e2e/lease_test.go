@@ -39,9 +39,11 @@ func TestReplicasJoinAndLeave(t *testing.T) {
 		c.CheckSafety(c.Replicas...)
 		mode := map[rig.Gate]string{rig.GateOn: "Filtering on the server", rig.GateOff: "Filtering by namespace"}[gate]
 		for _, r := range c.Live() {
-			if s := r.State(); s.Children != s.Widgets || s.Watches["widgets"] != 1 {
-				t.Errorf("%s has %d children for %d Widgets, and %d watches of Widgets", r.Name, s.Children, s.Widgets, s.Watches["widgets"])
+			if s := r.State(); s.Children != s.Widgets {
+				t.Errorf("%s has %d children for %d Widgets", r.Name, s.Children, s.Widgets)
 			}
+			// There is none between the end of one watch and the opening of the next.
+			rig.Eventually(t, r.Name+" has one watch of Widgets", func() error { return equal(r.State().Watches["widgets"], 1) })
 			if n := strings.Count(r.Log(), "Filtering "); n != 1 || !strings.Contains(r.Log(), mode) {
 				t.Errorf("%s logged its mode %d times, want %q once", r.Name, n, mode)
 			}
