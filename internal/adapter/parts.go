@@ -47,7 +47,7 @@ func newParts(ctx context.Context, cfg *rest.Config) *Parts {
 	settings.Namespace = os.Getenv(system.NamespaceEnvKey)
 	logger := &Logger{}
 	logger.Use(ctx)
-	r, err := replica.New(ctx, cfg, settings, replica.Frontend{Words: words, Log: slog.New(handler{logger: logger}), Fatal: logger.Must, ReadsOwnKey: readsOwnKey})
+	r, err := replica.New(ctx, cfg, settings, replica.Frontend{Words: words, Log: slog.New(handler{logger: logger}), Metrics: exporter{}, Fatal: logger.Must, ReadsOwnKey: readsOwnKey})
 	logger.Must(err)
 	p := &Parts{Replica: r, Coverage: newCoverage(mode), Wrapping: &Wrapping{replica: r}, Logger: logger}
 	mode.parts.Store(p)

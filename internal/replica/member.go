@@ -58,7 +58,7 @@ func (m *Member) Run(ctx context.Context, r *Replica, p Program) error {
 func (m *Member) join(ctx context.Context, r *Replica, p Program, meter *memory.Meter) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	recorder, unregister, err := metrics.NewRecorder(m.status)
+	recorder, unregister, err := metrics.NewRecorder(r.Metrics, m.status)
 	if err != nil {
 		r.Log.Error("Cannot report metrics", "error", err)
 	}

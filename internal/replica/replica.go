@@ -67,7 +67,7 @@ func (r *Replica) placeOf(obj metav1.Object) hashrange.Place {
 
 // Run reports the caches' metrics until ctx is done, and ends the background's loans that go unused for idle.
 func (r *Replica) Run(ctx context.Context, idle time.Duration) {
-	unregister, err := metrics.ObserveCaches(r.snapshot)
+	unregister, err := metrics.ObserveCaches(r.Metrics, r.snapshot)
 	if err != nil {
 		r.Log.Error("Cannot report metrics", "error", err)
 	}

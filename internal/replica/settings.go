@@ -81,6 +81,7 @@ func (t Types) Has(obj runtime.Object) bool {
 type Frontend struct {
 	Words Words
 	Log   *slog.Logger
+	Metrics metrics.Exporter
 	// Fatal stops the process, for a fault that no caller could be told of.
 	Fatal func(error)
 	// ReadsOwnKey reports whether the calling goroutine is getting the object of the key that it reconciles.
