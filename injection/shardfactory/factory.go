@@ -181,7 +181,7 @@ func (f *Factory) NewInformer(obj runtime.Object, resync time.Duration) (cache.S
 		return nil, false
 	}
 	return f.parts.Replica.NewInformer(replica.Source{
-		Object: r.object, Resource: r.resource, Kind: reflect.TypeOf(obj).Elem().Name(), Namespaced: r.namespaced,
+		Object: r.object, Example: r.object, Resource: r.resource, Kind: reflect.TypeOf(obj).Elem().Name(), Namespaced: r.namespaced,
 		Namespace: f.Namespace, LabelSelector: f.labelSelector, Options: f.tweaked,
 		Client: func(namespace string) replica.Client {
 			if namespace == f.Namespace {

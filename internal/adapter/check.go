@@ -5,6 +5,7 @@ package adapter
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -71,7 +72,7 @@ func check(p *Parts) error {
 func checkNamed(r *replica.Replica, covered coverage) {
 	sharded := replica.Types{}
 	for _, i := range r.Informers.All() {
-		sharded[reflect.TypeOf(i.Source.Object)] = true
+		sharded[replica.TypeOf(i.Source.Object)] = true
 	}
 	if idle := namesWithout(r.Named, sharded); len(idle) > 0 {
 		r.Log.Warn("Some types were named for sharding, and have no sharded informer: check their API versions, and import the sharded factories of their clientsets", "types", idle)
@@ -79,8 +80,8 @@ func checkNamed(r *replica.Replica, covered coverage) {
 	for option, named := range map[string]replica.Types{"sharding.WithReadThrough": r.ReadThrough, "sharding.WithShareLists": r.ShareLists} {
 		named = maps.Clone(named)
 		// The informers of a duck type are yet to be made.
-		maps.DeleteFunc(named, func(t reflect.Type, _ bool) bool {
-			return len(covered.ducks) > 0 && t.Implements(reflect.TypeFor[apis.Listable]())
+		maps.DeleteFunc(named, func(t replica.Type, _ bool) bool {
+			return len(covered.ducks) > 0 && t.Go != nil && t.Go.Implements(reflect.TypeFor[apis.Listable]())
 		})
 		if idle := namesWithout(named, sharded); len(idle) > 0 {
 			r.Log.Warn(option+" names types that have no sharded informer, so it does nothing for them", "types", idle)
@@ -98,7 +99,7 @@ func checkNamed(r *replica.Replica, covered coverage) {
 func namesWithout(all, except replica.Types) (names []string) {
 	for t := range all {
 		if !except[t] {
-			names = append(names, t.String())
+			names = append(names, fmt.Sprint(t.Go))
 		}
 	}
 	slices.Sort(names)

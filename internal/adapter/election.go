@@ -21,10 +21,6 @@ import (
 	"github.com/knshard/knshard/internal/replica"
 )
 
-// DrainLimit is how long a reconcile may go on after its key has begun to move.
-// It leaves time for the handover within a pod's default grace period of 30 s.
-const DrainLimit = 20 * time.Second
-
 // OrdinalEnv has the name of a StatefulSet's pod, and makes stock knative elect by ordinal.
 const OrdinalEnv = "STATEFUL_CONTROLLER_ORDINAL"
 
@@ -112,7 +108,7 @@ func (e *election) outgoing(lease *coordinationv1.Lease) *coordinationv1.Lease {
 	} else if stored, ok := e.held.Load(lease.Name); ok {
 		last := stored.(coordinationv1.LeaseSpec)
 		lease.Spec.HolderIdentity = last.HolderIdentity
-		lease.Spec.LeaseDurationSeconds = new(min(*last.LeaseDurationSeconds, int32(DrainLimit/time.Second)))
+		lease.Spec.LeaseDurationSeconds = new(min(*last.LeaseDurationSeconds, int32(replica.DrainLimit/time.Second)))
 	}
 	return lease
 }

@@ -121,6 +121,9 @@ func (m *Machine) allowed() Assignment {
 	if mv.isClosed() {
 		a.Admit = a.Admit.Minus(mv.ranges)
 	}
+	if mv.isClosed() && mv.reason == dividing && !m.waitingForStock() {
+		a.Staying = mv.ranges.Intersect(own).Intersect(m.rows())
+	}
 	// Free rows are this replica's after one write, and a read that begins then needs no proof.
 	offered := m.taking.accepted.Minus(m.orphans.free.Minus(cached)).Minus(m.room.parked)
 	a.Warm = own.Union(offered).Minus(a.Cache)

@@ -32,6 +32,8 @@ type Config struct {
 	// Controllers names those that the process runs. A replica does not join
 	// others with which it has none in common. With none, it joins any.
 	Controllers []string
+	// Undivided names the controllers that run on the leader alone, for all keys. One that Controllers lacks may be added later.
+	Undivided []string
 	// NamespaceKeys are those of Controllers whose keys are Namespaces. Set it only under the namespace key.
 	NamespaceKeys []string
 	// Kinds and Whole go into the report, for those who ask where an object is. There may be none.
@@ -39,6 +41,8 @@ type Config struct {
 	Whole []string
 	// Guards are the Leases that stock replicas of the component compete for. There may be none.
 	Guards []string
+	// GuardLabels are those that stock replicas give them.
+	GuardLabels map[string]string
 	// Ordinals is zero unless stock replicas may be elected by ordinal.
 	Ordinals Ordinals
 

@@ -98,7 +98,7 @@ func (g *guard) held(cfg *Config, now time.Time, settled bool) *coordinationv1.L
 		l.Spec.LeaseTransitions = new(ptr.Deref(l.Spec.LeaseTransitions, 0) + 1)
 	}
 	delete(l.Annotations, table.DrainedAnnotation)
-	l.Labels = labels.Merge(l.Labels, cfg.Component.Labels(table.RoleGuard))
+	l.Labels = labels.Merge(labels.Merge(l.Labels, cfg.GuardLabels), cfg.Component.Labels(table.RoleGuard))
 	l.Spec.HolderIdentity = &holder
 	l.Spec.LeaseDurationSeconds = seconds(cfg.Timing.LeaseDuration)
 	l.Spec.RenewTime = new(metav1.NewMicroTime(now))

@@ -82,6 +82,8 @@ type Assignment struct {
 	Urgent table.KeyDigests
 	// Admit is the part of Cache whose keys may be admitted, once it is synced.
 	Admit hashrange.Set
+	// Staying are rows that have left Admit, and perhaps Cache, for a drain that gives them to nobody else.
+	Staying hashrange.Set
 	// NamespaceKeys are the controllers whose keys have the hashes of the namespaces that they name.
 	NamespaceKeys []string
 	// Until is when admission ends, and running reconciles are cancelled.
@@ -99,7 +101,8 @@ func (a *Assignment) Caches(hash uint64) bool {
 
 // SameRanges reports whether two assignments differ at most in their times and causes.
 func (a *Assignment) SameRanges(b Assignment) bool {
-	return a.Cache.Equal(b.Cache) && a.Warm.Equal(b.Warm) && a.Admit.Equal(b.Admit) && slices.Equal(a.NamespaceKeys, b.NamespaceKeys)
+	return a.Cache.Equal(b.Cache) && a.Warm.Equal(b.Warm) && a.Admit.Equal(b.Admit) && a.Staying.Equal(b.Staying) &&
+		slices.Equal(a.NamespaceKeys, b.NamespaceKeys)
 }
 
 // Flush asks the replica to act on every deletion so far in Ranges. The Number of none is 0.

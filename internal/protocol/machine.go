@@ -68,7 +68,7 @@ func New(cfg Config, replica Replica) (*Machine, error) {
 		cfg: cfg, replica: replica,
 		writes:   map[string]write{},
 		peers:    peers{seen: map[types.UID]*observation{}, crashes: map[string]crashes{}},
-		program:  newProgram(cfg.Controllers),
+		program:  newProgram(&cfg),
 		identity: identity{name: cfg.Component.BucketName(cfg.NewSuffix())},
 		guards:   newGuards(&cfg),
 	}, nil

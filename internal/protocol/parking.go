@@ -18,8 +18,9 @@ func (m *Machine) makeRoom() {
 	if m.leaving() {
 		return
 	}
-	// Parking the cluster-scoped keys would free nothing, and move them.
-	excess := m.reviewRoom().Minus(m.replica.Pinned().Intersect(hashrange.Only("")))
+	// Parking the leader's hash would free nothing, and move the cluster-scoped keys.
+	leader := m.cfg.Key.Leader()
+	excess := m.reviewRoom().Minus(m.replica.Pinned().Intersect(hashrange.Set{{First: leader, Last: leader}}))
 	if !excess.Empty() && !m.move.isClosed() {
 		m.cfg.Log.Warn("The rows have outgrown the memory limit; parking some", "ranges", excess.String(), "capacity", m.room.state.Capacity)
 		m.begin(outgrown, excess, "")

@@ -53,24 +53,33 @@ type following struct {
 }
 
 func (t following) RoundTrip(req *http.Request) (*http.Response, error) {
-	r := t.replica.Readers.Current()
-	if (r.Reconciles() || r.Role == readers.Unmanaged) && !req.URL.Query().Has("watch") {
-		if resource, scope, ok := parsePath(strings.TrimPrefix(req.URL.Path, t.prefix)); ok {
-			t.follow(resource, scope)
-		}
+	if resource, scope, ok := parsePath(strings.TrimPrefix(req.URL.Path, t.prefix)); ok && !req.URL.Query().Has("watch") {
+		t.follow(req, resource, scope)
 	}
 	return t.next.RoundTrip(req)
 }
 
-func (t following) follow(resource schema.GroupResource, scope readers.Scope) {
+func (t following) follow(req *http.Request, resource schema.GroupResource, scope readers.Scope) {
+	g := t.replica.Readers
+	r := g.Of(req.Context())
 	for _, i := range t.replica.Informers.All() {
-		if i.Source.Resource.GroupResource() != resource || t.replica.ReadThrough.Has(i.Source.Object) {
+		s, scope := i.Source, scope
+		elsewhere := s.Namespace != "" && scope.Namespace != "" && s.Namespace != scope.Namespace
+		if s.Resource.GroupResource() != resource || elsewhere || t.replica.ReadThrough.Has(s.Object) {
 			continue
 		}
-		if i.Source.Namespaced && scope.Namespace == "" {
-			i.Follow(readers.Scope{All: true})
-		} else {
-			i.Follow(scope)
+		if s.Namespaced && scope.Namespace == "" {
+			scope = readers.Scope{All: true}
+		}
+		if r.Reconciles() || r.Role == readers.Unmanaged {
+			// A failure is the Reader's to act on.
+			_ = g.Call(req.Context(), func() error {
+				i.Follow(scope)
+				return nil
+			})
+		}
+		if before := i.BeforeWrite.Load(); before != nil && req.Method != http.MethodGet {
+			(*before)(req, scope)
 		}
 	}
 }

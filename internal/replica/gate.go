@@ -34,19 +34,22 @@ type Gate struct {
 	Everywhere bool
 
 	loans *readers.Table
-	// primary are the informers of the type that its keys stand for, if that is known.
-	primary []readers.Lender
+	// primary returns the informers of the type that its keys stand for, if that is known.
+	primary func() []readers.Lender
 }
 
-// NewGate is for a controller whose informers have been made.
+// NewGate needs the informers of the controller's primary type only under the UID key.
 func (r *Replica) NewGate(c Controller) (*Gate, error) {
 	keys, err := newKeys(r, c)
 	if err != nil {
 		return nil, err
 	}
 	g := &Gate{Keys: keys, Everywhere: c.Webhook || c.Observer, loans: r.Readers.NewTable()}
-	for _, i := range r.Informers.Of(c.Primary) {
-		g.primary = append(g.primary, i.Lender())
+	g.primary = func() (lenders []readers.Lender) {
+		for _, i := range r.Informers.Of(c.Primary) {
+			lenders = append(lenders, i.Lender())
+		}
+		return lenders
 	}
 	return g, nil
 }
@@ -54,7 +57,7 @@ func (r *Replica) NewGate(c Controller) (*Gate, error) {
 // Run reconciles a key that may be, and returns the error for the work queue. lead is readers.Subject's.
 // reconcile is settled unless it is to be tried again for its error.
 func (g *Gate) Run(ctx context.Context, key Key, lead func(types.NamespacedName, uint64) bool, reconcile func(context.Context) (settled bool, err error)) (err error) {
-	subject := readers.Subject{Key: key.Name, Place: hashrange.At(key.Hash), Primary: g.primary, Everywhere: g.Everywhere, Lead: lead}
+	subject := readers.Subject{Key: key.Name, Variant: key.Variant, Place: hashrange.At(key.Hash), Primary: g.primary(), Everywhere: g.Everywhere, Lead: lead}
 	failure := g.loans.Reconcile(ctx, subject, func(ctx context.Context) (settled bool) {
 		settled, err = reconcile(ctx)
 		return settled
@@ -62,6 +65,11 @@ func (g *Gate) Run(ctx context.Context, key Key, lead func(types.NamespacedName,
 	err = retried(err, failure)
 	g.reconciled(key, err)
 	return err
+}
+
+// Forget returns what a key has borrowed, because its object is gone.
+func (g *Gate) Forget(key Key) {
+	g.loans.Forget(key.Name, key.Variant)
 }
 
 // retried has a reconcile tried again after a read that stock would not have failed, whatever it has made of that.

@@ -6,6 +6,8 @@ package replica
 import (
 	"cmp"
 	"context"
+	"net/http"
+	"sync/atomic"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -27,7 +29,11 @@ import (
 type Informer struct {
 	*shardcache.Informer
 	Source Source
-	kind   ownership.Kind
+	// BeforeWrite, if it is set, is called for each request that writes to the resource, whoever makes it.
+	BeforeWrite atomic.Pointer[func(*http.Request, readers.Scope)]
+
+	typ  Type
+	kind ownership.Kind
 }
 
 // Name returns the resource as kubectl spells it.
@@ -35,14 +41,19 @@ func (i *Informer) Name() string {
 	return i.Source.Resource.GroupResource().String()
 }
 
+// Place says where one of its objects is cached.
+func (r *Replica) Place(i *Informer, obj metav1.Object) hashrange.Place {
+	return r.Placement.place(i.kind, obj)
+}
+
 // NewInformer returns a sharded informer for s, and adds it to the engine.
 func (r *Replica) NewInformer(s Source, resync time.Duration) *Informer {
-	kind, _ := r.Placement.use(s.Object, func(kind *ownership.Kind) { kind.Divided = true })
-	i := &Informer{Source: s, kind: kind}
+	kind := r.Placement.Divide(s.Object)
+	i := &Informer{Source: s, typ: TypeOf(s.Object), kind: kind}
 	name := i.Name()
 	cfg := shardcache.Config{
 		Name: name, Key: r.Key, Fixed: r.Fixed, Resync: resync, Log: r.Log, FixedOption: r.Words.FixedRanges,
-		List: s.list, Watch: s.watch, EndlessWatches: r.Server.Config == nil, Pages: &r.Server.pages, ClusterScoped: !s.Namespaced, Optional: s.Optional,
+		List: s.list, Watch: s.watch, EndlessWatches: r.Server.Config == nil, Pages: &r.Server.pages, ClusterScoped: !s.Namespaced, Optional: s.Optional, IndexScope: s.IndexScope,
 		Changed: r.Engine.Refresh, Starts: r.Server.learn, Stops: func() { r.forget(i) },
 		// To name a type for the owner key or the UID key is to declare that its Lists are of the share.
 		Readers: r.Readers, ShareLists: r.ShareLists.Has(s.Object) || r.Named.Has(s.Object),
@@ -62,7 +73,7 @@ func (r *Replica) NewInformer(s Source, resync time.Duration) *Informer {
 	}
 	// In fixed mode a controller need have no Gate, so nothing would hold back
 	// the keys beside an object that is left out. Its read fails, as under stock.
-	if r.Leased {
+	if r.Leased && s.Example != nil {
 		cfg.Lenient = s.lenient(r.Server.OwnConfig())
 	}
 	if r.Leased && r.Key == hashrange.Namespace {
@@ -88,7 +99,7 @@ func (r *Replica) forget(stopped *Informer) {
 }
 
 // WrapWhole returns a stock informer whose handlers run as readers. A Get of theirs then borrows only for this replica's objects.
-func (r *Replica) WrapWhole(stock cache.SharedIndexInformer) cache.SharedIndexInformer {
+func (r *Replica) WrapWhole(stock cache.SharedIndexInformer) *readers.Informer {
 	return r.Readers.Wrap(stock, readers.Source{Place: r.placeOf})
 }
 
@@ -100,13 +111,16 @@ type Client struct {
 
 // Source is what one informer reads.
 type Source struct {
-	// Object is an empty object of the resource.
-	Object     runtime.Object
+	// Object stands for the type.
+	Object runtime.Object
+	// Example is an empty object like those that the clients decode. It is nil if they can decode any.
+	Example    runtime.Object
 	Resource   schema.GroupVersionResource
 	Kind       string
 	Namespaced bool
-	// Optional is shardcache.Config's.
-	Optional bool
+	// Optional and IndexScope are shardcache.Config's.
+	Optional   bool
+	IndexScope func(index, value string) readers.Scope
 	// Namespace and LabelSelector are the factory's. Either may be empty.
 	Namespace, LabelSelector string
 
@@ -148,7 +162,7 @@ func (s Source) watch(ctx context.Context, r shardcache.Request) (watch.Interfac
 func (s Source) lenient(cfg *rest.Config) *shardcache.Lenient {
 	client := dynamic.NewForConfigOrDie(cfg).Resource(s.Resource)
 	return &shardcache.Lenient{
-		Example: s.Object,
+		Example: s.Example,
 		List: func(ctx context.Context, r shardcache.Request) (*unstructured.UnstructuredList, error) {
 			return client.Namespace(s.namespace(r)).List(ctx, s.options(r))
 		},

@@ -7,7 +7,6 @@ import (
 	"context"
 	"log/slog"
 	"math"
-	"reflect"
 	"slices"
 	"sync"
 	"time"
@@ -51,8 +50,14 @@ func (l *Informers) running() []*Informer {
 }
 
 // Of returns those of obj's type.
-func (l *Informers) Of(obj runtime.Object) []*Informer {
-	return slices.DeleteFunc(slices.Clone(l.All()), func(i *Informer) bool { return reflect.TypeOf(i.Source.Object) != reflect.TypeOf(obj) })
+func (l *Informers) Of(obj runtime.Object) (found []*Informer) {
+	t := TypeOf(obj)
+	for _, i := range l.All() {
+		if i.typ == t {
+			found = append(found, i)
+		}
+	}
+	return found
 }
 
 // FollowKind has those of a kind deliver later changes in scope, for the calling reconcile.

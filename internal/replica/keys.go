@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/knshard/knshard/internal/pure/hashrange"
-	"github.com/knshard/knshard/internal/pure/ownership"
 	"github.com/knshard/knshard/internal/replica/engine"
 )
 
@@ -29,13 +28,15 @@ type Keys interface {
 type Key struct {
 	Name types.NamespacedName
 	Hash uint64
+	// Variant tells apart the requests that a controller has for one name.
+	Variant string
 	// deleted is set if the hash is that of an object which is gone.
 	deleted bool
 }
 
 func newKeys(r *Replica, c Controller) (Keys, error) {
 	byName := hashedKeys(func(key types.NamespacedName) uint64 { return r.Key.HashKey(key.Namespace, key.Name) })
-	_, known := r.Placement.use(c.Primary, func(kind *ownership.Kind) { kind.Reconciled = true })
+	known := r.Placement.Reconcile(c.Primary)
 	switch {
 	case r.Key == hashrange.Namespace:
 		return hashedKeys(func(key types.NamespacedName) uint64 {

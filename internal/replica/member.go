@@ -70,7 +70,7 @@ func (m *Member) join(ctx context.Context, r *Replica, p Program, meter *memory.
 	m.coordinator.Store(c)
 	defer context.AfterFunc(m.signal, c.Leave)()
 	defer context.AfterFunc(ctx, c.Stop)()
-	go c.Watch(ctx, r.Server.leases(r.Namespace))
+	go c.Watch(ctx, r.Server.Leases(r.Namespace))
 	<-c.Done()
 	return c.Err()
 }

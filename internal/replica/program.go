@@ -31,6 +31,8 @@ type Program struct {
 	// Pod is the host's name if it is empty.
 	Pod                 string
 	Controllers, Guards []string
+	Undivided           []string
+	GuardLabels         map[string]string
 	NamespaceKeys       []string
 	Ordinals            protocol.Ordinals
 	Whole               func() []string
@@ -48,8 +50,10 @@ func (p Program) coordinatorConfig(ctx context.Context, r *Replica, recorder *me
 			Pod:            pod,
 			PodUID:         podUID(pod, r.Log),
 			Controllers:    p.Controllers,
+			Undivided:      p.Undivided,
 			Whole:          p.Whole(),
 			Guards:         p.Guards,
+			GuardLabels:    p.GuardLabels,
 			Ordinals:       p.Ordinals,
 			OwnerKeyOption: r.Words.OwnerKey,
 			Log:            r.Log,
@@ -59,7 +63,7 @@ func (p Program) coordinatorConfig(ctx context.Context, r *Replica, recorder *me
 				events
 			}{recorder, newEvents(ctx, r, p.Component)},
 		},
-		Client: coordinator.NewClient(ctx, r.Server.leases(r.Namespace), p.Timing.RenewDeadline),
+		Client: coordinator.NewClient(ctx, r.Server.Leases(r.Namespace), p.Timing.RenewDeadline),
 		Census: func(done func(balance.Points)) { go func() { done(r.census(ctx)) }() },
 	}
 	if r.Key == hashrange.Namespace {

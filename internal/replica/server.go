@@ -4,6 +4,7 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"sync"
@@ -24,6 +25,8 @@ import (
 type Server struct {
 	// Config is nil among fake clients.
 	Config *rest.Config
+	// leaseConfig is the Settings'.
+	leaseConfig *rest.Config
 
 	pages paging.Budget
 	// probe and namespaces are nil among fake clients, and under a key that no selector has.
@@ -35,7 +38,7 @@ type Server struct {
 }
 
 func newServer(life context.Context, cfg *rest.Config, settings Settings, log *slog.Logger) *Server {
-	s := &Server{Config: cfg, learn: func() {}}
+	s := &Server{Config: cfg, leaseConfig: settings.LeaseConfig, learn: func() {}}
 	s.pages.Free = settings.MemoryLimit.MakeRoom
 	if cfg == nil || !settings.Key.Selectable() {
 		return s
@@ -68,9 +71,11 @@ func (s *Server) ReadConfig() *rest.Config {
 	return cfg
 }
 
-// leases returns a client with no rate limit, whose requests each bring their timeout.
-func (s *Server) leases(namespace string) coordinationclient.LeaseInterface {
-	cfg := s.ReadConfig()
+// Leases returns a client with no rate limit, whose requests each bring their timeout.
+func (s *Server) Leases(namespace string) coordinationclient.LeaseInterface {
+	cfg := rest.CopyConfig(cmp.Or(s.leaseConfig, s.Config))
+	cfg.RateLimiter = nil
+	cfg.QPS = -1
 	cfg.Timeout = 0
 	return coordinationclient.NewForConfigOrDie(cfg).Leases(namespace)
 }
@@ -94,6 +99,8 @@ func (s *Server) narrow(cfg *shardcache.Config, source Source) {
 		// A source that is tied to one namespace has no use for the names of others.
 		if source.Namespace == "" {
 			cfg.WantNames = s.namespaces.Want
+		} else {
+			s.names.Note(source.Namespace)
 		}
 	}
 }

@@ -5,13 +5,13 @@ package replica
 
 import (
 	"log/slog"
-	"maps"
-	"reflect"
 
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
 
 	"github.com/knshard/knshard/internal/cache/memory"
 	"github.com/knshard/knshard/internal/pure/hashrange"
+	"github.com/knshard/knshard/internal/replica/metrics"
 )
 
 // Mode says how the keys are divided.
@@ -38,6 +38,8 @@ type Settings struct {
 	Mode
 	// Namespace has the program's Leases and configuration. Fixed mode can do without.
 	Namespace string
+	// LeaseConfig, if set, is for the Leases alone.
+	LeaseConfig *rest.Config
 	// Whole are exempt from sharding. The listers of ReadThrough may ask the API
 	// server. For ShareLists, the share is the answer to a List across namespaces.
 	Whole, ReadThrough, ShareLists Types
@@ -59,28 +61,10 @@ func (s *Settings) Shards(obj runtime.Object, namespaced bool) bool {
 	}
 }
 
-// Types is a set of API types.
-type Types map[reflect.Type]bool
-
-// With returns the set with the types of objs too.
-func (t Types) With(objs ...runtime.Object) Types {
-	union := Types{}
-	maps.Copy(union, t)
-	for _, obj := range objs {
-		union[reflect.TypeOf(obj)] = true
-	}
-	return union
-}
-
-// Has reports whether obj's type is in the set.
-func (t Types) Has(obj runtime.Object) bool {
-	return t[reflect.TypeOf(obj)]
-}
-
 // Frontend is what a replica needs of its framework's adapter.
 type Frontend struct {
-	Words Words
-	Log   *slog.Logger
+	Words   Words
+	Log     *slog.Logger
 	Metrics metrics.Exporter
 	// Fatal stops the process, for a fault that no caller could be told of.
 	Fatal func(error)

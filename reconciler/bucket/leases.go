@@ -11,11 +11,9 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/utils/ptr"
 
 	"github.com/knshard/knshard/internal/adapter"
 	"github.com/knshard/knshard/internal/adapter/controllers"
-	"github.com/knshard/knshard/internal/cache/memory"
 	"github.com/knshard/knshard/internal/pure/hashrange"
 	"github.com/knshard/knshard/internal/replica"
 )
@@ -25,10 +23,8 @@ type Option func(*options)
 
 type options struct {
 	// sharded has the types that were named for each shard key.
-	sharded     map[hashrange.Key][]runtime.Object
-	drainLimit  time.Duration
-	memoryLimit *int64
-	unlimited   bool
+	sharded map[hashrange.Key][]runtime.Object
+	limits  replica.Limits
 }
 
 // ByOwner divides the types of objs so that children follow their owners, and
@@ -64,7 +60,7 @@ func by(key hashrange.Key, objs []runtime.Object) Option {
 // not need on working, while the others read its share. Raise the limit if
 // reading a share takes longer.
 func WithDrainLimit(limit time.Duration) Option {
-	return func(o *options) { o.drainLimit = limit }
+	return func(o *options) { o.limits.Drain = limit }
 }
 
 // WithMemoryLimit has a replica keep within bytes, as it does by default within its
@@ -74,13 +70,13 @@ func WithDrainLimit(limit time.Duration) Option {
 // Use it where the container's limit cannot be seen, or is shared with other
 // processes. GOMEMLIMIT is soft, and never makes a key wait.
 func WithMemoryLimit(bytes int64) Option {
-	return func(o *options) { o.memoryLimit = &bytes }
+	return func(o *options) { o.limits.Memory = &bytes }
 }
 
 // WithoutMemoryLimit makes a replica cache whatever it is given, even beyond its
 // container's memory limit, and leaves the garbage collector's settings alone.
 func WithoutMemoryLimit() Option {
-	return func(o *options) { o.unlimited = true }
+	return func(o *options) { o.limits.Unlimited = true }
 }
 
 // WithLeases turns lease mode on, in place of stock leader election. Pass the
@@ -92,7 +88,7 @@ func WithoutMemoryLimit() Option {
 // the returned context done. Unless ctx has a readiness handler, the returned
 // one has, which follows Ready.
 func WithLeases(ctx context.Context, component string, opts ...Option) context.Context {
-	o := options{sharded: map[hashrange.Key][]runtime.Object{}, drainLimit: adapter.DrainLimit}
+	o := options{sharded: map[hashrange.Key][]runtime.Object{}, limits: replica.Limits{Drain: replica.DrainLimit}}
 	for _, opt := range opts {
 		opt(&o)
 	}
@@ -102,11 +98,9 @@ func WithLeases(ctx context.Context, component string, opts ...Option) context.C
 		mode.Key = key
 		mode.Named = replica.Types{}.With(objs...)
 	}
-	ctx, err := controllers.WithLeases(ctx, component, mode, o.drainLimit)
+	ctx, err := controllers.WithLeases(ctx, component, mode, o.limits.Drain)
 	adapter.Must(ctx, err)
-	if !o.unlimited {
-		mode.MemoryLimit = memory.Follow(ctx, ptr.Deref(o.memoryLimit, 0))
-	}
+	mode.MemoryLimit = o.limits.FollowMemory(ctx)
 	return ctx
 }
 
@@ -118,18 +112,8 @@ func Ready(ctx context.Context) error {
 	return controllers.Ready(ctx)
 }
 
-// leastMemoryLimit is less than any controller needs. A limit below it has lost its unit.
-const leastMemoryLimit = 16 << 20
-
 func (o *options) validate() error {
-	switch {
-	case o.drainLimit <= 0:
-		return fmt.Errorf("bucket.WithDrainLimit: the limit (%v) must be positive", o.drainLimit)
-	case o.memoryLimit != nil && o.unlimited:
-		return errors.New("both bucket.WithMemoryLimit and bucket.WithoutMemoryLimit are set: remove one")
-	case o.memoryLimit != nil && *o.memoryLimit < leastMemoryLimit:
-		return fmt.Errorf("bucket.WithMemoryLimit: no controller can run in %d bytes: for 512 MiB, pass 512 << 20", *o.memoryLimit)
-	case len(o.sharded) > 1:
+	if len(o.sharded) > 1 {
 		return errors.New("both bucket.ByOwner and bucket.ByUID are set, and a component has one shard key: name all the types in ByOwner")
 	}
 	option := map[hashrange.Key]string{hashrange.Owner: "ByOwner", hashrange.UID: "ByUID"}
@@ -138,5 +122,5 @@ func (o *options) validate() error {
 			return fmt.Errorf("bucket.%s: pass an empty object of each type to shard, such as &v1.Widget{}", option[key])
 		}
 	}
-	return nil
+	return o.limits.Validate("bucket")
 }

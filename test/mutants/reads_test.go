@@ -53,7 +53,7 @@ var readMutants = map[string]mutant{
 		[]edit{{controllers + "/leased.go", "return lead(key, p.Hash)", "return lead(key, p.Hash) || true"}}, controllers, "TestObserverRunsEverywhere", "the reconciler heard",
 	},
 	"client's read not followed": {
-		[]edit{{"internal/replica/clients.go", "t.follow(resource, scope)", "_, _ = resource, scope"}}, endToEnd, realReaders + "^client$", "the referrer of",
+		[]edit{{"internal/replica/clients.go", "t.follow(req, resource, scope)", "_, _ = resource, scope"}}, endToEnd, realReaders + "^client$", "the referrer of",
 	},
 	"tracker's reference not followed": {
 		[]edit{{"internal/replica/informers.go", "i.Source.Kind == kind.Kind", "false"}}, endToEnd, realReaders + "^tracker$", "the referrer of",

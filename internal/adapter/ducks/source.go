@@ -24,7 +24,7 @@ import (
 // newSource reads a resource as a duck type. Like the stock factory, it reads all namespaces.
 func newSource(server *replica.Server, resource schema.GroupVersionResource, kind string, example apis.Listable) replica.Source {
 	return replica.Source{
-		Object: example, Resource: resource, Kind: kind, Namespaced: true, Optional: true,
+		Object: example, Example: example, Resource: resource, Kind: kind, Namespaced: true, Optional: true,
 		Client: newClient(server.ReadConfig(), resource, example), LookupClient: newClient(server.OwnConfig(), resource, example),
 		Options: func(r shardcache.Request) metav1.ListOptions {
 			r.Options.ShardSelector = r.ShardSelector

@@ -77,6 +77,16 @@ func (h *Handler) OnDelete(obj any) {
 	h.forget(h.call(last, func() { h.inner.OnDelete(obj) }))
 }
 
+// Replay runs do in the handler's place, for the object that store has under key. It never follows that object's deletion.
+func (h *Handler) Replay(store cache.Store, key string, do func(obj metav1.Object)) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	item, _, _ := store.GetByKey(key)
+	if obj, ok := item.(metav1.Object); ok {
+		h.call(obj, func() { do(obj) })
+	}
+}
+
 // OnEviction is for an object that has left the cache and still exists. The inner handler hears nothing.
 func (h *Handler) OnEviction(key types.NamespacedName) {
 	h.mu.Lock()
@@ -86,7 +96,7 @@ func (h *Handler) OnEviction(key types.NamespacedName) {
 
 func (h *Handler) forget(key types.NamespacedName) {
 	delete(h.refused, key)
-	h.table.take(key).close(true)
+	h.table.Forget(key, "")
 }
 
 func (h *Handler) call(item any, do func()) types.NamespacedName {

@@ -96,6 +96,18 @@ func (i *Informer) remove(match func(*Handler) bool) {
 	})
 }
 
+// Handler returns that of a registration, or nil once it has been removed.
+func (i *Informer) Handler(registration cache.ResourceEventHandlerRegistration) *Handler {
+	i.registry.mu.Lock()
+	defer i.registry.mu.Unlock()
+	for _, h := range i.registry.handlers {
+		if h.registration == registration {
+			return h
+		}
+	}
+	return nil
+}
+
 // HasHandlers reports whether anything would hear of an event.
 func (i *Informer) HasHandlers() bool {
 	i.registry.mu.Lock()

@@ -11,7 +11,7 @@ import (
 	"unsafe"
 )
 
-// label identifies one call of pprof.Do. It is only ever compared.
+// label identifies one call of labelled. It is only ever compared.
 type label = unsafe.Pointer
 
 // currentLabel returns the goroutine's, or nil. The standard library can set
@@ -20,6 +20,11 @@ type label = unsafe.Pointer
 //
 //go:linkname currentLabel runtime/pprof.runtime_getProfLabel
 func currentLabel() label
+
+// setLabel is its counterpart. pprof.Do would go back to the labels of a context, which need not be the goroutine's.
+//
+//go:linkname setLabel runtime/pprof.runtime_setProfLabel
+func setLabel(label)
 
 // directory has the Reader for each label.
 type directory struct {
@@ -50,5 +55,8 @@ func (d *directory) remove(r, heir *Reader) {
 
 // labelled calls run under a label that no other call has.
 func labelled(ctx context.Context, role Role, run func(context.Context, label)) {
-	pprof.Do(ctx, pprof.Labels("knshard", role.String()), func(ctx context.Context) { run(ctx, currentLabel()) })
+	defer setLabel(currentLabel())
+	ctx = pprof.WithLabels(ctx, pprof.Labels("knshard", role.String()))
+	pprof.SetGoroutineLabels(ctx)
+	run(ctx, currentLabel())
 }

@@ -41,8 +41,10 @@ func (r Role) String() string {
 
 // Subject is what a reconcile or a handler is called for.
 type Subject struct {
-	Key   types.NamespacedName
-	Place hashrange.Place
+	Key types.NamespacedName
+	// Variant tells apart the runs that a controller has for one Key.
+	Variant string
+	Place   hashrange.Place
 	// Primary are the caches that may have the key's own object.
 	Primary []Lender
 	// Everywhere is set if every replica is to act on it. Its own namespace is then like any other.
@@ -55,6 +57,8 @@ type Subject struct {
 type Reader struct {
 	Role Role
 	Subject
+	// Leads is set under Registry.Lead.
+	Leads bool
 
 	registry *Registry
 	holdings *holdings
@@ -65,6 +69,7 @@ type Reader struct {
 	refused atomic.Bool
 	// starter is set once the run has made a controller, and abandoned once it is being unwound.
 	starter, abandoned atomic.Bool
+	insistent          atomic.Bool
 }
 
 // Resident reports whether the replica caches the Subject's own hash for as long as the Reader depends on it.
@@ -105,6 +110,16 @@ func (r *Reader) Walk() (*Reader, Sight) {
 // IsWalking tells a handler's own goroutine from one that it has started. It looks at the stack.
 func (r *Reader) IsWalking() bool {
 	return sightOfStack() != Everything
+}
+
+// Insist has the Gets of a handler's call borrow and wait, whoever's object it is for.
+func (r *Reader) Insist() {
+	r.insistent.Store(true)
+}
+
+// Insists reports whether Insist was called.
+func (r *Reader) Insists() bool {
+	return r.insistent.Load()
 }
 
 // Refuse notes that a Bystander has gone without a loan, so that it is called again if its object is gained.

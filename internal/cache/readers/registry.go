@@ -26,6 +26,8 @@ type Registry struct {
 
 	running               directory
 	background, unmanaged *Reader
+	// calls has the *Call for each label.
+	calls sync.Map
 
 	mu       sync.Mutex
 	tables   map[*Table]struct{}
@@ -97,7 +99,7 @@ func (g *Registry) run(ctx context.Context, r *Reader, do func(context.Context))
 	labelled(ctx, r.Role, func(ctx context.Context, l label) {
 		r.label = l
 		g.running.add(r)
-		do(ctx)
+		do(context.WithValue(ctx, readerKey{}, r))
 	})
 	return nil
 }
@@ -116,6 +118,14 @@ func (g *Registry) pass(ctx context.Context, role Role, do func(context.Context)
 	r := &Reader{Role: role, holdings: &holdings{}}
 	defer r.holdings.close(true)
 	return g.run(ctx, r, do)
+}
+
+// Lead runs what only the leader does. It reads as the background does, but its Reader Leads, as do the goroutines that it starts.
+func (g *Registry) Lead(ctx context.Context, do func(context.Context)) {
+	labelled(ctx, Background, func(ctx context.Context, l label) {
+		g.running.all.Store(l, &Reader{Role: Background, Leads: true, registry: g, holdings: g.background.holdings})
+		do(ctx)
+	})
 }
 
 // StartsController notes that the calling goroutine is making a controller. If a

@@ -18,7 +18,12 @@ type Table struct {
 
 	mu sync.Mutex
 	// held has the keys that have a loan and are not running.
-	held map[types.NamespacedName]kept
+	held map[tableKey]kept
+}
+
+type tableKey struct {
+	name    types.NamespacedName
+	variant string
 }
 
 type kept struct {
@@ -33,7 +38,7 @@ func (k kept) lost(share hashrange.Set) bool {
 
 // NewTable returns an empty Table.
 func (g *Registry) NewTable() *Table {
-	t := &Table{registry: g, held: map[types.NamespacedName]kept{}}
+	t := &Table{registry: g, held: map[tableKey]kept{}}
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.tables[t] = struct{}{}
@@ -52,18 +57,25 @@ func (t *Table) Reconcile(ctx context.Context, s Subject, do func(context.Contex
 }
 
 func (t *Table) run(ctx context.Context, r *Reader, do func(context.Context) bool) error {
-	r.holdings = t.take(r.Key)
+	key := tableKey{r.Key, r.Variant}
+	r.holdings = t.take(key)
+	// The caller may recover from a panic.
+	defer func() { t.put(key, kept{r.holdings, r.Place, r.Everywhere}, r.Insists()) }()
 	r.holdings.begin()
 	var complete bool
 	err := t.registry.run(ctx, r, func(ctx context.Context) { complete = do(ctx) })
 	if complete && err == nil {
 		r.holdings.trim()
 	}
-	t.put(r.Key, kept{r.holdings, r.Place, r.Everywhere})
 	return err
 }
 
-func (t *Table) take(key types.NamespacedName) *holdings {
+// Forget returns the loans of a key that is not running.
+func (t *Table) Forget(key types.NamespacedName, variant string) {
+	t.take(tableKey{key, variant}).close(true)
+}
+
+func (t *Table) take(key tableKey) *holdings {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	k, ok := t.held[key]
@@ -74,11 +86,11 @@ func (t *Table) take(key types.NamespacedName) *holdings {
 	return k.holdings
 }
 
-func (t *Table) put(key types.NamespacedName, k kept) {
+func (t *Table) put(key tableKey, k kept, linger bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if k.empty() || k.lost(t.registry.share()) {
-		k.close(false)
+		k.close(linger)
 		return
 	}
 	t.held[key] = k

@@ -4,6 +4,7 @@
 package shardcache
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"sync/atomic"
@@ -94,7 +95,7 @@ func (b *borrower) forGet(r *readers.Reader, scope readers.Scope) (*view, error)
 	return b.await(r, h, func(v *view) bool { return b.has(v, r, scope) })
 }
 
-// forList returns a view that has scope, however long that takes.
+// forList returns a view that has scope, however long that takes. It is nil if a readers.Call has been told why there is none.
 func (b *borrower) forList(r *readers.Reader, scope readers.Scope) *view {
 	ready := func(v *view) bool { return b.has(v, r, scope) && b.decodes(v, scope) }
 	if v := b.views.Load(); b.serves(v, r, scope) && ready(v) {
@@ -106,6 +107,8 @@ func (b *borrower) forList(r *readers.Reader, scope readers.Scope) *view {
 		switch {
 		case err == nil:
 			return v
+		case b.failCall(r, scope, err):
+			return nil
 		case errors.Is(err, errStopped):
 			r.Abandon(b.explain(scope, err))
 		}
@@ -113,15 +116,33 @@ func (b *borrower) forList(r *readers.Reader, scope readers.Scope) *view {
 	}
 }
 
+// failCall reports whether the List has a caller that can be given an error.
+func (b *borrower) failCall(r *readers.Reader, scope readers.Scope, err error) bool {
+	err = b.explain(scope, err)
+	if !b.cfg.Readers.CurrentCall().Fail(err) {
+		return false
+	}
+	b.failures.lists.Add(1)
+	r.Fail(err)
+	return true
+}
+
 // forShare returns once a List of the share has what belongs to r's key. That can have been admitted while the informer was not active.
 func (b *borrower) forShare(r *readers.Reader) {
 	if !b.cfg.ShareLists || !r.Reconciles() || !r.Resident() {
 		return
 	}
+	caller := b.cfg.Readers.CurrentCall().Context()
 	for v := b.views.Load(); !v.dormant && !v.complete.Has(r.Place.Hash); v = b.views.Load() {
 		select {
 		case <-b.stopped:
-			r.Abandon(b.explain(everything, errStopped))
+			if !b.failCall(r, everything, errStopped) {
+				r.Abandon(b.explain(everything, errStopped))
+			}
+			return
+		case <-caller.Done():
+			b.failCall(r, everything, context.Cause(caller))
+			return
 		default:
 		}
 		if wanted, _ := b.progress.wanted(false); !wanted.Has(r.Place.Hash) {
@@ -130,6 +151,7 @@ func (b *borrower) forShare(r *readers.Reader) {
 		select {
 		case <-v.replaced:
 		case <-b.stopped:
+		case <-caller.Done():
 		}
 	}
 }
@@ -207,7 +229,8 @@ func (b *borrower) await(r *readers.Reader, h *hold, ready func(*view) bool) (*v
 			return v, nil
 		}
 		b.failures.gets.Add(1)
-		if r.Role != readers.Event || errors.Is(err, errStopped) {
+		persists := r.Role == readers.Event || r.Insists()
+		if !persists || errors.Is(err, errStopped) || b.cfg.Readers.CurrentCall().Context().Err() != nil {
 			err = b.explain(h.scope, err)
 			r.Fail(err)
 			return nil, err
@@ -220,6 +243,7 @@ func (b *borrower) attempt(h *hold, ready func(*view) bool) (*view, error) {
 	failure, pages := h.failure.Load(), b.source.pages.Load()
 	patience := time.NewTicker(getPatience)
 	defer patience.Stop()
+	caller := b.cfg.Readers.CurrentCall().Context()
 	var poll <-chan time.Time
 	if h.scope.Name != "" {
 		poll = time.Tick(namePoll)
@@ -240,6 +264,8 @@ func (b *borrower) attempt(h *hold, ready func(*view) bool) (*view, error) {
 		case <-poll:
 		case <-b.stopped:
 			return nil, errStopped
+		case <-caller.Done():
+			return nil, context.Cause(caller)
 		case <-patience.C:
 			before := pages
 			if pages = b.source.pages.Load(); pages == before {

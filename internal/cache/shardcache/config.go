@@ -45,6 +45,8 @@ type Config struct {
 	ReadThrough func() (allowed bool)
 	// ShareLists makes the share the answer to a List that no namespace narrows. Unless the key is the namespace, that is every List.
 	ShareLists bool
+	// IndexScope, if set, says what a lookup in an index of the adopter's can find.
+	IndexScope func(index, value string) readers.Scope
 	// ClusterScoped is set if the objects have no namespace.
 	ClusterScoped bool
 	// Readers says who is reading. If it is nil, nobody borrows.
@@ -94,6 +96,9 @@ func (c *Config) setDefaults() {
 	}
 	if c.Place == nil {
 		c.Place = func(obj metav1.Object) hashrange.Place { return hashrange.At(c.Key.Hash(obj)) }
+	}
+	if c.IndexScope == nil {
+		c.IndexScope = func(string, string) readers.Scope { return everything }
 	}
 	if c.Inspect == nil {
 		c.Inspect = func(metav1.Object) {}

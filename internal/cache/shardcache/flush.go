@@ -16,7 +16,8 @@ import (
 func (i *Informer) Flush(ctx context.Context, done func()) {
 	go func() {
 		if i.HasHandlers() && (i.feed.progress.status().Active || i.HasSynced()) {
-			i.awaitHandlers(ctx, i.awaitWatch(ctx))
+			events, _ := i.awaitWatch(ctx, &flush{})
+			i.awaitHandlers(ctx, events)
 		}
 		if ctx.Err() == nil {
 			done()
@@ -24,8 +25,18 @@ func (i *Informer) Flush(ctx context.Context, done func()) {
 	}()
 }
 
+// CatchUp returns once all that lookups are answered from reflects version, or else the server's
+// as of the call. It returns that version, which is empty if the Informer is not active or ctx has ended.
+func (i *Informer) CatchUp(ctx context.Context, version string) string {
+	f := &flush{version: version, forReaders: true}
+	if _, answered := i.awaitWatch(ctx, f); !answered {
+		return ""
+	}
+	return f.reached
+}
+
 // awaitWatch returns how many events the handlers are to be past.
-func (i *Informer) awaitWatch(ctx context.Context) (events uint64) {
+func (i *Informer) awaitWatch(ctx context.Context, f *flush) (events uint64, answered bool) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go func() {
@@ -35,9 +46,10 @@ func (i *Informer) awaitWatch(ctx context.Context) (events uint64) {
 		case <-ctx.Done():
 		}
 	}()
-	f := &flush{abandoned: ctx.Done(), sent: make(chan uint64, 1)}
+	f.abandoned = ctx.Done()
+	f.sent = make(chan uint64, 1)
 	_ = backoff.DelayFunc().Until(ctx, true, true, func(ctx context.Context) (bool, error) {
-		if !i.feed.progress.status().Active {
+		if f.version != "" || !i.feed.progress.status().Active {
 			return true, nil
 		}
 		ctx, cancel := context.WithTimeout(ctx, watchPatience)
@@ -46,15 +58,17 @@ func (i *Informer) awaitWatch(ctx context.Context) (events uint64) {
 		f.version, err = i.feed.reads.source.version(ctx, metav1.NamespaceDefault)
 		return err == nil, nil
 	})
+	f.reached = f.version
 	select {
 	case i.feed.flushes.asked <- f:
 	case <-ctx.Done():
 	}
 	select {
 	case events = <-f.sent:
+		return events, true
 	case <-ctx.Done():
+		return 0, false
 	}
-	return events
 }
 
 func (i *Informer) awaitHandlers(ctx context.Context, events uint64) {
@@ -73,11 +87,15 @@ func (i *Informer) awaitHandlers(ctx context.Context, events uint64) {
 	}
 }
 
-// flush is a call of Flush, as the feed sees it.
+// flush is a call of Flush or of CatchUp, as the feed sees it.
 type flush struct {
 	// version is empty if there is none to wait for.
-	version   string
-	abandoned <-chan struct{}
+	version string
+	// reached is the version that was asked for, which the feed leaves alone.
+	reached string
+	// forReaders is set if what is borrowed must come as far as the share.
+	forReaders bool
+	abandoned  <-chan struct{}
 	// sent delivers the audience's count, once the handlers' queues have all events up to version.
 	sent chan uint64
 }
@@ -118,7 +136,12 @@ func (f *feed) planFlushes(ctx context.Context) {
 			return true
 		default:
 		}
-		owed := f.sink.views.Load().complete.Intersect(f.sink.extent.share)
+		owed := f.sink.views.Load().complete
+		if asked.forReaders {
+			f.sink.awaited = true
+		} else {
+			owed = owed.Intersect(f.sink.extent.share)
+		}
 		if asked.version != "" && f.progress.status().Active && !f.watcher.position.followed(asked.version).Covers(owed) {
 			return false
 		}

@@ -64,17 +64,17 @@ func (x *indexer) ListKeys() []string {
 func (x *indexer) Index(index string, obj any) ([]any, error) {
 	scope := everything
 	if o, ok := obj.(metav1.Object); ok {
-		scope = scopeOf(index, o.GetNamespace())
+		scope = x.scopeOf(index, o.GetNamespace())
 	}
 	return x.objects(scope, func() ([]any, error) { return x.Indexer.Index(index, obj) })
 }
 
 func (x *indexer) ByIndex(index, value string) ([]any, error) {
-	return x.objects(scopeOf(index, value), func() ([]any, error) { return x.Indexer.ByIndex(index, value) })
+	return x.objects(x.scopeOf(index, value), func() ([]any, error) { return x.Indexer.ByIndex(index, value) })
 }
 
 func (x *indexer) IndexKeys(index, value string) ([]string, error) {
-	return x.keys(scopeOf(index, value), func() ([]string, error) { return x.Indexer.IndexKeys(index, value) })
+	return x.keys(x.scopeOf(index, value), func() ([]string, error) { return x.Indexer.IndexKeys(index, value) })
 }
 
 func (x *indexer) ListIndexFuncValues(index string) (values []string) {
@@ -82,12 +82,11 @@ func (x *indexer) ListIndexFuncValues(index string) (values []string) {
 	return values
 }
 
-// scopeOf knows nothing of what the values of the adopter's indexes mean.
-func scopeOf(index, value string) readers.Scope {
+func (x *indexer) scopeOf(index, value string) readers.Scope {
 	if index == cache.NamespaceIndex {
 		return readers.Scope{Namespace: value}
 	}
-	return everything
+	return x.lookups.cfg.IndexScope(index, value)
 }
 
 func (x *indexer) objects(scope readers.Scope, read func() ([]any, error)) (objs []any, err error) {

@@ -59,7 +59,7 @@ func New(cfg Config) *Informer {
 		},
 	}
 	i := &Informer{cfg: &cfg, feed: f, lookups: l, indexer: &indexer{stock.GetIndexer(), l}, stopped: stopped}
-	i.Informer = cfg.Readers.Wrap(markerless{stock, f.sink.outlet.audience}, readers.Source{Name: cfg.Name, Place: cfg.Place, Cache: f.loans, KeepWhole: i.keepWhole})
+	i.Informer = cfg.Readers.Wrap(markerless{stock, f.sink.outlet.audience}, readers.Source{Name: cfg.Name, Place: cfg.Place, Cache: f.loans, KeepWhole: i.KeepWhole})
 	return i
 }
 
@@ -82,8 +82,8 @@ func (i *Informer) Expect(ranges hashrange.Set) {
 	i.feed.progress.changed.Raise()
 }
 
-// keepWhole borrows everything on behalf of all readers.
-func (i *Informer) keepWhole(reason string) (release func()) {
+// KeepWhole borrows everything on behalf of all readers.
+func (i *Informer) KeepWhole(reason string) (release func()) {
 	views, loan := i.feed.sink.views, i.feed.loans.Lend(everything)
 	views.update(func(v *view) {
 		if v.whole++; v.whole == 1 {
@@ -107,6 +107,11 @@ func (i *Informer) Follow(scope readers.Scope) {
 // Lender is how a readers.Subject names this Informer.
 func (i *Informer) Lender() readers.Lender {
 	return i.feed.loans
+}
+
+// Cached returns the store as it is. Reading that borrows nothing.
+func (i *Informer) Cached() cache.Store {
+	return i.lookups.store
 }
 
 // Peek returns the hash of an object that is cached now. It borrows nothing.

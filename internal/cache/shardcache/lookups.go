@@ -142,6 +142,9 @@ func (l *lookups) mayBorrow(r *readers.Reader, name types.NamespacedName) bool {
 	if !l.cfg.Readers.Enabled() || l.cfg.ReadThrough != nil {
 		return false
 	}
+	if r.Insists() {
+		return true
+	}
 	byNamespace := l.cfg.Key == hashrange.Namespace
 	beside := byNamespace && name.Namespace == r.Key.Namespace
 	switch r.Role {
@@ -235,6 +238,9 @@ func (l *lookups) list(scope readers.Scope, read func()) finish {
 	}
 	for {
 		v := l.borrower.forList(r, scope)
+		if v == nil {
+			return nothing
+		}
 		if read(); l.views.Load() == v {
 			return nothing
 		}

@@ -33,6 +33,8 @@ type sink struct {
 	// unpublished is set while the view lacks one of those.
 	unpublished bool
 	inferred    inferences
+	// awaited is set once CatchUp has been called.
+	awaited bool
 
 	// noted is the ledger's size when Changed was last called for that, or its lowest since.
 	noted int64
@@ -190,6 +192,6 @@ func (s *sink) withdraw(ctx context.Context, key types.NamespacedName) {
 
 // barrier waits until the cache shows every event sent, unless ctx ends first.
 func (s *sink) barrier(ctx context.Context) bool {
-	// Readers wait for the barriers of loans.
-	return s.outlet.barrier(ctx, s.extent.borrows)
+	// Readers wait for the barriers of loans, and for those of CatchUp.
+	return s.outlet.barrier(ctx, s.extent.borrows || s.awaited)
 }

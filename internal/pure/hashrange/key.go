@@ -60,6 +60,11 @@ func (k Key) HashKey(namespace, name string) uint64 {
 	}
 }
 
+// Leader returns the hash that makes its replica the leader. Under Namespace, every cluster-scoped key has it.
+func (k Key) Leader() uint64 {
+	return k.HashKey("", "")
+}
+
 // Hash is the API server's hash, FNV-1a 64. apimachinery's sharding.HashField
 // gives the same as text, at an allocation for every event and admission.
 func Hash(value string) uint64 {

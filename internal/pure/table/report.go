@@ -56,6 +56,8 @@ type Report struct {
 	// Controllers has a digest of each controller's name, sorted. It tells
 	// another program under the same component name from another release.
 	Controllers []string `json:"controllers,omitempty"`
+	// Undivided is the same for the controllers that run on the leader alone.
+	Undivided []string `json:"undivided,omitempty"`
 	// NamespaceKeys names the controllers that it would have in the table's field of that name.
 	NamespaceKeys []string `json:"namespaceKeys,omitempty"`
 	// Kinds say, under the owner key and the UID key, how the replica places objects.

@@ -54,6 +54,7 @@ type Engine struct {
 	caches        caches
 	subscriptions []*Subscription
 	running       []*Ticket
+	term          *Term
 	work          workMeter
 	recent        recentKeys
 	// pinned are the hashes that are not to be levelled away.
@@ -215,9 +216,12 @@ func (e *Engine) update() {
 	if lapsed || len(health.Stale) > 0 {
 		admitted = nil
 	}
+	var lapse error
 	if lapsed {
-		e.cancel(hashrange.All(), cmp.Or(a.Lapse, ErrExpired))
+		lapse = cmp.Or(a.Lapse, ErrExpired)
+		e.cancel(hashrange.All(), lapse)
 	}
+	e.term.follow(admitted, lapse)
 	next := health.turnsStale
 	if !lapsed && (next.IsZero() || a.Until.Before(next)) {
 		next = a.Until

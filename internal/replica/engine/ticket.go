@@ -37,27 +37,53 @@ func (s *Subscription) Enter(ctx context.Context, key types.NamespacedName, hash
 	e := s.engine
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	clusterScoped := e.cfg.Key == hashrange.Namespace && hash == hashrange.Hash("")
-	// The caller has placed the key just before it went to its namespace.
-	if clusterScoped && slices.Contains(e.NamespaceKeys(), s.name) {
-		s.skip(key, hashrange.Hash(key.Name))
-		return ctx, nil
-	}
-	if !e.Admitted().Has(hash) {
-		if clusterScoped && slices.Contains(e.toDivide, s.name) {
-			s.undivided.Insert(key.Name)
-		}
-		s.skip(key, hash)
+	if !s.admits(key, hash) {
 		return ctx, nil
 	}
 	t := &Ticket{subscription: s, key: key, hash: hash, told: s.told, began: e.cfg.Clock.Now()}
 	ctx, t.cancel, t.detach = Detachable(ctx)
 	e.running = append(e.running, t)
 	// The reconcile of a cluster-scoped key may start controllers and goroutines, which nothing would stop.
-	if clusterScoped {
+	if e.isClusterScoped(hash) {
 		e.pin(hash)
 	}
 	return ctx, t
+}
+
+func (e *Engine) isClusterScoped(hash uint64) bool {
+	return e.cfg.Key == hashrange.Namespace && hash == hashrange.Hash("")
+}
+
+// Admits is Enter for a key that is not to start yet.
+func (s *Subscription) Admits(key types.NamespacedName, hash uint64) bool {
+	s.engine.mu.Lock()
+	defer s.engine.mu.Unlock()
+	return s.admits(key, hash)
+}
+
+// Defer has a key that is wanted here enqueued once it is admitted, and no Promote is running.
+func (s *Subscription) Defer(key types.NamespacedName, hash uint64) {
+	s.engine.mu.Lock()
+	defer s.engine.mu.Unlock()
+	s.skip(key, hash)
+}
+
+func (s *Subscription) admits(key types.NamespacedName, hash uint64) bool {
+	e := s.engine
+	clusterScoped := e.isClusterScoped(hash)
+	// The caller has placed the key just before it went to its namespace.
+	if clusterScoped && slices.Contains(e.NamespaceKeys(), s.name) {
+		s.skip(key, hashrange.Hash(key.Name))
+		return false
+	}
+	if !e.Admitted().Has(hash) {
+		if clusterScoped && slices.Contains(e.toDivide, s.name) {
+			s.undivided.Insert(key.Name)
+		}
+		s.skip(key, hash)
+		return false
+	}
+	return true
 }
 
 // Detachable returns a context that ends with parent until detach is called. A plain child that is never cancelled would leak.
@@ -106,6 +132,9 @@ func (e *Engine) Busy(ranges hashrange.Set) (busy []string) {
 			busy = append(busy, "Demote of "+s.name)
 		}
 	}
+	if e.term.holdsUp(ranges) {
+		busy = append(busy, "the leader's work")
+	}
 	return busy
 }
 
@@ -114,6 +143,9 @@ func (e *Engine) Cancel(ranges hashrange.Set, cause error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.cancel(ranges, cause)
+	if e.term.holdsUp(ranges) {
+		e.term.lose(cause)
+	}
 }
 
 func (e *Engine) cancel(ranges hashrange.Set, cause error) {
