@@ -2,7 +2,7 @@
 
 SHELL := bash
 .SHELLFLAGS := -o errexit -o pipefail -c
-MODULES := . test examples/tekton examples/eventing
+MODULES := . ctrlshard test examples/tekton examples/eventing
 # These are the benchmarks that a user decides by. BENCH=. adds those that guide work on the library.
 USERS_BENCH := Cost Throughput TenTimesTheObjects NewChanges Restart Newcomer NoGateZipf NoGateLongSelectors BadServer \
 	TektonTraffic NoGateTektonTraffic TektonStart TektonRollout OwnerStart OwnerRuns UnevenSizes UnevenWork MemoryLimit AsFullAsStock SlowRead LeaseTraffic \

@@ -60,8 +60,7 @@ func (t following) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 func (t following) follow(req *http.Request, resource schema.GroupResource, scope readers.Scope) {
-	g := t.replica.Readers
-	r := g.Of(req.Context())
+	r := t.replica.Readers.Of(req.Context())
 	for _, i := range t.replica.Informers.All() {
 		s, scope := i.Source, scope
 		elsewhere := s.Namespace != "" && scope.Namespace != "" && s.Namespace != scope.Namespace
@@ -72,11 +71,7 @@ func (t following) follow(req *http.Request, resource schema.GroupResource, scop
 			scope = readers.Scope{All: true}
 		}
 		if r.Reconciles() || r.Role == readers.Unmanaged {
-			// A failure is the Reader's to act on.
-			_ = g.Call(req.Context(), func() error {
-				i.Follow(scope)
-				return nil
-			})
+			i.FollowIn(req.Context(), scope)
 		}
 		if before := i.BeforeWrite.Load(); before != nil && req.Method != http.MethodGet {
 			(*before)(req, scope)

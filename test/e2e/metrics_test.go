@@ -77,7 +77,11 @@ func TestMetrics(t *testing.T) {
 	got := waitForMetrics(t, a, "it has lost its Lease", is(1, "fencings_total"), is(0, "rows"), is(1, "rows_unowned"), is(1, "rows_waiting", "cause", "table-lost"))
 	c.RestartServer(rig.GateOff, func() { waitForMetrics(t, a, "renewals fail", rose("renewal_failures_total"), is(1, "cut_off")) })
 
-	// Whatever the alerts, the dashboard and the manual name must exist, be it a metric or a label.
+	checkAllIsServed(t, got)
+}
+
+// checkAllIsServed looks for whatever the alerts, the dashboard and the manual name, be it a metric or a label.
+func checkAllIsServed(t *testing.T, got rig.Metrics) {
 	served := sets.New("kn_shard_pod") // Rows with no owner have none.
 	for _, sample := range got {
 		name := string(sample.Metric["__name__"])

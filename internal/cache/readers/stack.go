@@ -71,7 +71,10 @@ func insideRun() bool {
 }
 
 // plumbing are parts of the names of functions that pass a read on.
-var plumbing = []string{"github.com/knshard/knshard/internal/", "k8s.io/client-go/", "net/http.", "/listers/", "/clientset/"}
+var plumbing = []string{
+	"github.com/knshard/knshard/internal/", "github.com/knshard/knshard/ctrlshard/", "sigs.k8s.io/controller-runtime/",
+	"k8s.io/client-go/", "net/http.", "/listers/", "/clientset/",
+}
 
 // Caller returns the frame that called a lister, a tracker or a client.
 func Caller() (caller Frame) {

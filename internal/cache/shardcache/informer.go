@@ -104,6 +104,14 @@ func (i *Informer) Follow(scope readers.Scope) {
 	}
 }
 
+// FollowIn is Follow for a caller that has a context.
+func (i *Informer) FollowIn(ctx context.Context, scope readers.Scope) {
+	_ = i.cfg.Readers.Call(ctx, func() error {
+		i.Follow(scope)
+		return nil
+	})
+}
+
 // Lender is how a readers.Subject names this Informer.
 func (i *Informer) Lender() readers.Lender {
 	return i.feed.loans

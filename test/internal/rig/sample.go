@@ -59,22 +59,27 @@ func BuildSample(t T, source Source) string {
 // BuildUpgradedSample builds the release's sample controller, with its generated code, against today's library.
 func BuildUpgradedSample(t T) string {
 	t.Helper()
-	modfile := withTodaysLibrary(t, filepath.Join(Release.dir(t), "test"))
+	modfile := editedModfile(t, filepath.Join(Release.dir(t), "test"), "-replace=github.com/knshard/knshard="+Root())
 	return buildSample(t, Release, "sample-upgraded", "-buildvcs=false", "-mod=mod", "-modfile="+modfile)
 }
 
-// buildSample adds the race detector if this process has it.
 func buildSample(t T, source Source, name string, flags ...string) string {
+	t.Helper()
+	return buildLikeThis(t, filepath.Join(source.dir(t), "test"), "./sample/cmd/controller", name, flags...)
+}
+
+// buildLikeThis adds the race detector if this process has it.
+func buildLikeThis(t T, module, pkg, name string, flags ...string) string {
 	t.Helper()
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		name += "-race"
 		flags = append(flags, "-race")
 	}
-	return Build(t, filepath.Join(source.dir(t), "test"), "./sample/cmd/controller", name, flags...)
+	return Build(t, module, pkg, name, flags...)
 }
 
-// withTodaysLibrary returns a copy of a module's go.mod that takes the library from this checkout.
-func withTodaysLibrary(t T, module string) string {
+// editedModfile returns a copy of a module's go.mod, after "go mod edit" with some flags.
+func editedModfile(t T, module string, edits ...string) string {
 	t.Helper()
 	dir := t.TempDir()
 	for _, name := range []string{"go.mod", "go.sum"} {
@@ -82,7 +87,7 @@ func withTodaysLibrary(t T, module string) string {
 		Check(t, err)
 		Check(t, os.WriteFile(filepath.Join(dir, name), text, 0o600))
 	}
-	_, err := Output(t.Context(), dir, nil, "go", "mod", "edit", "-replace", "github.com/knshard/knshard="+Root())
+	_, err := Output(t.Context(), dir, nil, "go", append([]string{"mod", "edit"}, edits...)...)
 	Check(t, err)
 	return filepath.Join(dir, "go.mod")
 }

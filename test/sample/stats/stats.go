@@ -5,11 +5,16 @@
 package stats
 
 import (
+	"context"
 	"encoding/json"
 	"io"
+	"log"
 	"maps"
+	"net"
 	"net/http"
+	"os"
 	"path"
+	"path/filepath"
 	"runtime"
 	"runtime/metrics"
 	"strings"
@@ -107,6 +112,17 @@ func (r *Recorder) State() State {
 		CPU: time.Duration(usage.Utime.Nano() + usage.Stime.Nano()), Goroutines: runtime.NumGoroutine(),
 		Heap: liveHeap(), PeakHeap: r.peakHeap.Load(), PeakWidgets: r.peakWidgets.Load(), PeakChildren: r.peakChildren.Load(),
 	}
+}
+
+// Serve serves /state and all else in the default mux on loopback, and writes the address to a file in dir.
+func (r *Recorder) Serve(ctx context.Context, dir string) error {
+	listener, err := (&net.ListenConfig{}).Listen(ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	http.Handle("/state", r)
+	go func() { log.Fatal(http.Serve(listener, nil)) }() //nolint:gosec // loopback
+	return os.WriteFile(filepath.Join(dir, "address"), []byte(listener.Addr().String()), 0o600)
 }
 
 // ServeHTTP answers with the State. The query may ask to collect garbage first

@@ -26,12 +26,12 @@ import (
 )
 
 const (
-	// ChildLabel is on every child, and selects them for a filtered informer.
-	ChildLabel = "sample.knshard.github.io/child"
+	// ChildLabel selects the children for a filtered informer.
+	ChildLabel = samplev1.ChildLabel
 	// SentAnnotation may say when a Widget was written, to measure latency.
 	SentAnnotation = "sample.knshard.github.io/sent"
 	// Finalizer is the generated reconciler's.
-	Finalizer = "widgets.sample.knshard.github.io"
+	Finalizer = samplev1.Finalizer
 )
 
 // Options configure the controller.

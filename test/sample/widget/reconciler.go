@@ -51,7 +51,7 @@ func (r *Reconciler) ReconcileKind(ctx context.Context, w *samplev1.Widget) reco
 		w.Status.ObservedGeneration = w.Generation
 	}
 	r.lookUpPeer(w)
-	if err := work(ctx, w.Spec); err != nil {
+	if err := w.Spec.Do(ctx); err != nil {
 		return err
 	}
 	if every := w.Spec.Every.Duration; every > 0 {
@@ -91,21 +91,6 @@ func (r *Reconciler) lookUpPeer(w *samplev1.Widget) {
 		r.Journal.Record(journal.PeerFound, keyOf(w))
 	case apierrors.IsNotFound(err):
 		r.Journal.Record(journal.PeerGone, keyOf(w))
-	}
-}
-
-func work(ctx context.Context, spec samplev1.WidgetSpec) error {
-	if spec.Work.Duration == 0 {
-		return nil
-	}
-	if spec.Stubborn {
-		ctx = context.WithoutCancel(ctx)
-	}
-	select {
-	case <-time.After(spec.Work.Duration):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
 	}
 }
 

@@ -7,10 +7,8 @@ import (
 	"context"
 	"flag"
 	"log"
-	"net"
 	"net/http"
 	_ "net/http/pprof" //nolint:gosec // served on loopback only
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -49,7 +47,9 @@ func instrument(ctx context.Context, cfg *rest.Config) (context.Context, widget.
 		go opts.Stats.TrackPeaks()
 	}
 	if *dir != "" {
-		serve(ctx, opts.Stats)
+		if err := opts.Stats.Serve(ctx, *dir); err != nil {
+			log.Fatal(err)
+		}
 	}
 	if *dir != "" && *keepJournal {
 		var err error
@@ -68,18 +68,6 @@ func instrument(ctx context.Context, cfg *rest.Config) (context.Context, widget.
 		}
 	}
 	return ctx, opts
-}
-
-func serve(ctx context.Context, recorder *stats.Recorder) {
-	listener, err := (&net.ListenConfig{}).Listen(ctx, "tcp", "127.0.0.1:0")
-	if err != nil {
-		log.Fatal(err)
-	}
-	if err := os.WriteFile(filepath.Join(*dir, "address"), []byte(listener.Addr().String()), 0o600); err != nil {
-		log.Fatal(err)
-	}
-	http.Handle("/state", recorder)
-	go func() { log.Fatal(http.Serve(listener, nil)) }() //nolint:gosec // loopback
 }
 
 func withoutSelector(next http.RoundTripper) http.RoundTripper {

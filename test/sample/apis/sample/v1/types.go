@@ -4,6 +4,9 @@
 package v1
 
 import (
+	"context"
+	"time"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -11,6 +14,13 @@ import (
 
 // SchemeGroupVersion is the group and version of these types.
 var SchemeGroupVersion = schema.GroupVersion{Group: "sample.knshard.github.io", Version: "v1"}
+
+const (
+	// ChildLabel is on every Widget's ConfigMap.
+	ChildLabel = "sample.knshard.github.io/child"
+	// Finalizer is on every Widget.
+	Finalizer = "widgets.sample.knshard.github.io"
+)
 
 // Resource qualifies a resource with the group.
 func Resource(resource string) schema.GroupResource {
@@ -49,6 +59,22 @@ type WidgetSpec struct {
 	Every metav1.Duration `json:"every,omitzero"`
 	// Peer is the key of another Widget, which a reconcile looks up.
 	Peer string `json:"peer,omitempty"`
+}
+
+// Do takes the time of the work.
+func (s WidgetSpec) Do(ctx context.Context) error {
+	if s.Work.Duration == 0 {
+		return nil
+	}
+	if s.Stubborn {
+		ctx = context.WithoutCancel(ctx)
+	}
+	select {
+	case <-time.After(s.Work.Duration):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }
 
 // WidgetStatus says how far the controller has come.
