@@ -34,6 +34,7 @@ linters:
           deny:
             - {pkg: go.uber.org/zap, desc: log through slog}
             - {pkg: github.com/go-logr/zapr, desc: log through slog}
+            - {pkg: go.opentelemetry.io, desc: an operator does not link it}
         # In a lax list the longer prefix wins, so these three refuse a new layer too.
         protocol:
           files: ["**/internal/protocol/**"]

@@ -2,16 +2,17 @@
 
 SHELL := bash
 .SHELLFLAGS := -o errexit -o pipefail -c
-MODULES := . ctrlshard test examples/tekton examples/eventing
+MODULES := . ctrlshard test examples/tekton examples/eventing examples/operators
 # These are the benchmarks that a user decides by. BENCH=. adds those that guide work on the library.
 USERS_BENCH := Cost Throughput TenTimesTheObjects NewChanges Restart Newcomer NoGateZipf NoGateLongSelectors BadServer \
 	TektonTraffic NoGateTektonTraffic TektonStart TektonRollout OwnerStart OwnerRuns UnevenSizes UnevenWork MemoryLimit AsFullAsStock SlowRead LeaseTraffic \
-	ServerCost ServerGrowth ControllerHeap SharedNamespace Borrowing ManyFirstReads Recovery SecondLoss ThrottledServer SlowWrites MovePause KillBySize FirstRollout
+	ServerCost ServerGrowth ControllerHeap SharedNamespace Borrowing ManyFirstReads Recovery SecondLoss ThrottledServer SlowWrites MovePause KillBySize FirstRollout \
+	OperatorCost OperatorThroughput OperatorCrash
 BENCH ?= $(subst $() ,|,$(USERS_BENCH:%=^Benchmark%$$))
 REPEAT ?= 1
 
-.PHONY: help controlplane test demo demo-tekton image-tekton lint codegen verify-codegen verify-api \
-	test-short test-on-servers test-without-servers test-on-call test-deletions test-client-gates test-alerts test-tekton test-eventing test-image test-old-server compat mutants fuzz soak soak-simulation soak-processes bench bench-old-server
+.PHONY: help controlplane test demo demo-tekton image-tekton lint codegen verify-codegen verify-api verify-pin \
+	test-short test-on-servers test-without-servers test-on-call test-deletions test-client-gates test-alerts test-tekton test-eventing test-operators test-image test-old-server compat mutants fuzz soak soak-simulation soak-processes bench bench-old-server
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-17s %s\n", $$1, $$2 }' Makefile
@@ -29,6 +30,7 @@ test: controlplane ## Run the tests, with the race detector
 
 test-short: ## Run the unit tests and a few simulations, which need no control plane
 	go test -race -short -timeout 30m ./...
+	cd ctrlshard && go test -race ./...
 
 # Each of these tests has a control plane of its own.
 test-on-servers:
@@ -39,8 +41,9 @@ test-on-servers:
 test-without-servers:
 	@echo "==> Unit tests, and then simulations, the generator, an adopter's module and mutants"
 	@nice $(GO_TEST) pkgname --format-hide-empty-pkg -- -race -short -p 1 -timeout 30m ./...
+	@cd ctrlshard && nice $(GO_TEST) pkgname --format-hide-empty-pkg -- -race -p 1 ./...
 	@nice $(GO_TEST) pkgname -- -timeout 30m ./internal/replica/engine ./internal/pure/balance
-	@cd test && nice $(GO_TEST) pkgname --format-hide-empty-pkg -- -race -p 1 -timeout 60m $$(go list ./... | grep -vE '/test/(e2e|tekton|eventing)$$')
+	@cd test && nice $(GO_TEST) pkgname --format-hide-empty-pkg -- -race -p 1 -timeout 60m $$(go list ./... | grep -vE '/test/(e2e|tekton|eventing|operators)$$')
 
 test-on-call: controlplane ## Cause each fault of docs/failures.md, and hold status, metrics and alerts to the journals
 	cd test && go test -race -v -parallel 5 -timeout 60m ./e2e -run TestOnCall -every-incident
@@ -81,6 +84,9 @@ verify-codegen: ## Check that the generated code is current
 verify-api: ## Check that the exported API is compatible with the release's
 	hack/verify-api.sh
 
+verify-pin: ## Check that ctrlshard requires a commit with today's core
+	hack/pin-core.sh --check
+
 test-alerts: ## Test the Prometheus rules with promtool
 	promtool="$$(hack/tool.sh promtool)"; "$$promtool" test rules config/prometheus/alerts_test.yaml
 
@@ -89,6 +95,9 @@ test-tekton: controlplane ## Compare 320 PipelineRuns under sharded and stock Te
 
 test-eventing: controlplane ## Compare every object under sharded and stock Knative Eventing, with the gate on and off
 	cd test && go test -v -timeout 60m -count 1 ./eventing -all-gates
+
+test-operators: controlplane ## Compare JobSet and cert-manager's cainjector under ctrlshard with stock's, through a join, a stop and a kill
+	cd test && go test -v -timeout 60m -count 1 -parallel 3 ./operators
 
 test-image: ## Build the Tekton image, push it to a registry on loopback, and run what is in it
 	cd examples/tekton && go test -v -timeout 30m -count 1 .

@@ -43,7 +43,7 @@ func TestREADMEProgramFromGit(t *testing.T) {
 	m.run("go", "mod", "tidy")
 	m.run("go", "build", "-o", "stock")
 
-	m.getFromGit()
+	m.getFromGit(library)
 	m.write("main.go", sharded)
 	rig.Check(t, os.Rename(filepath.Join(m.dir, "later"), filepath.Join(m.dir, "reconciler", "reconciler_test.go")))
 	m.run("go", "mod", "tidy")

@@ -31,7 +31,7 @@ func TestTektonKeepsItsVersions(t *testing.T) {
 	source := tekton.Source(t)
 	m := &module{t: t, dir: t.TempDir(), env: []string{"GOWORK=off"}}
 	rig.Check(t, os.CopyFS(m.dir, os.DirFS(source)))
-	m.getFromGit()
+	m.getFromGit(library)
 	m.write(filepath.Join("cmd", "controller", "sharded.go"), `package main
 
 import (

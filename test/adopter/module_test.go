@@ -54,33 +54,43 @@ func (m *module) useCheckout() {
 	m.run("go", "mod", "edit", "-require", library+"@v0.0.0", "-replace", library+"="+rig.Root())
 }
 
-// getFromGit commits a copy of the checkout, and fetches that with "go get".
-func (m *module) getFromGit() {
+// getFromGit commits a copy of the checkout, and fetches one of its modules with "go get".
+func (m *module) getFromGit(path string) {
 	repo := &module{t: m.t, dir: m.t.TempDir(), env: []string{"GIT_CONFIG_GLOBAL=" + os.DevNull}}
 	repo.run("git", "init", "--quiet", "--initial-branch=main")
 	repo.run("git", "--work-tree", rig.Root(), "add", "--all")
-	repo.run("git", "-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "--quiet", "--message=Copy")
+	commitAll := func() {
+		repo.run("git", "-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "--quiet", "--all", "--message=Copy")
+	}
+	repo.run("git", "checkout-index", "--all")
+	commitAll()
+	// The copy lacks the commit that ctrlshard requires.
+	repo.run(filepath.Join(repo.dir, "hack", "pin-core.sh"))
+	commitAll()
 	commit := repo.run("git", "rev-parse", "HEAD")
 
 	m.env = append(m.env, "GOPRIVATE="+library, "GIT_ALLOW_PROTOCOL=file",
 		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://"+repo.dir+".insteadOf", "GIT_CONFIG_VALUE_0=https://"+library)
-	m.run("go", "get", library+"@"+commit)
+	m.run("go", "get", path+"@"+commit)
 
 	// Leave no made-up version in the module cache.
-	cache, version := m.run("go", "env", "GOMODCACHE"), m.run("go", "list", "-m", "-f", "{{.Version}}", library)
-	m.t.Cleanup(func() {
-		paths, _ := filepath.Glob(filepath.Join(cache, "cache", "download", library, "@v", version+".*"))
-		for _, path := range append(paths, filepath.Join(cache, library+"@"+version)) {
-			_, _ = rig.Output(context.Background(), cache, nil, "chmod", "-R", "u+w", path)
-			_ = os.RemoveAll(path)
-		}
-	})
+	cache := m.run("go", "env", "GOMODCACHE")
+	for _, fetched := range []string{library, path} {
+		version := m.run("go", "list", "-m", "-f", "{{.Version}}", fetched)
+		m.t.Cleanup(func() {
+			paths, _ := filepath.Glob(filepath.Join(cache, "cache", "download", fetched, "@v", version+".*"))
+			for _, path := range append(paths, filepath.Join(cache, fetched+"@"+version)) {
+				_, _ = rig.Output(context.Background(), cache, nil, "chmod", "-R", "u+w", path)
+				_ = os.RemoveAll(path)
+			}
+		})
+	}
 }
 
 // linked returns the modules in a program, with their versions.
 func (m *module) linked(program string) (modules []string) {
 	for line := range strings.Lines(m.run("go", "version", "-m", program)) {
-		if fields := strings.Fields(line); fields[0] == "dep" && fields[1] != library {
+		if fields := strings.Fields(line); fields[0] == "dep" && !strings.HasPrefix(fields[1], library) {
 			modules = append(modules, fields[1]+"@"+fields[2])
 		}
 	}

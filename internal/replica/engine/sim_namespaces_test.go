@@ -70,6 +70,15 @@ var namespaceScenarios = map[string]func(*world){
 			w.failf("two owners: a key that was placed before is admitted after")
 		}
 	},
+	"LeaderStays": func(w *world) {
+		last, owner := w.lastOfRollout()
+		term := owner.engine.Campaign()
+		last.terminate()
+		w.runUntil("the keys are divided", L, w.namespacesDivided)
+		if term.Begun.Err() == nil || term.Recalled.Err() != nil || term.Lost.Err() != nil {
+			w.failf("the term has ended, or never began")
+		}
+	},
 	"EveryReplicaIsPromotedAgain": func(w *world) {
 		last, _ := w.lastOfRollout()
 		w.neverPauses(time.Second)
