@@ -137,6 +137,12 @@ func (l *leader) isElected() bool {
 
 // await is the manager's Elected.
 func (l *leader) await() <-chan struct{} {
+	// Under stock, a reconcile of a controller that needs election never finds that it has not been.
+	if l.replica.Readers.Current().Reconciles() {
+		closed := make(chan struct{})
+		close(closed)
+		return closed
+	}
 	l.campaign()
 	if l.isElected() {
 		return l.elected

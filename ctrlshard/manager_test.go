@@ -31,6 +31,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/knshard/knshard/internal/cache/readers"
 	"github.com/knshard/knshard/internal/pure/table"
 )
 
@@ -190,6 +191,26 @@ func TestControllerThatOnlyTheLeaderWouldAddIsRefused(t *testing.T) {
 	}()
 	wantError(t, afterTheWait, "added after a wait for Elected")
 	wantError(t, addWithFor(m), "")
+}
+
+func TestReconcileFindsThatItIsElected(t *testing.T) {
+	m := mustManager(t)
+	isElected := func() bool {
+		select {
+		case <-m.Elected():
+			return true
+		default:
+			return false
+		}
+	}
+	var inside bool
+	wantError(t, m.replica.Readers.NewTable().Reconcile(t.Context(), readers.Subject{}, func(context.Context) bool {
+		inside = isElected()
+		return true
+	}), "")
+	if outside := isElected(); !inside || outside {
+		t.Errorf("it is elected in a reconcile: %t, and elsewhere: %t", inside, outside)
+	}
 }
 
 func TestLateControllerWithNoForIsRefused(t *testing.T) {

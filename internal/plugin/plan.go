@@ -92,7 +92,7 @@ func (a *app) plan(ctx context.Context, names []string, o planOptions) (*plan, e
 	case !key.Valid():
 		return nil, fmt.Errorf("--key is %q: use namespace, owner or uid", o.key)
 	case !key.Selectable() && a.output == "name":
-		return nil, errors.New("-o name prints selectors, and the owner key has none: it needs lease mode, with bucket.ByOwner")
+		return nil, errors.New("-o name prints selectors, and the owner key has none: it needs lease mode, with bucket.ByOwner or ctrlshard.ByOwner")
 	case len(names) == 0:
 		return nil, errors.New("name the resources that the controller caches, such as pods,configmaps")
 	}
@@ -207,7 +207,7 @@ func (p *plan) print(w io.Writer, wide bool) {
 		fmt.Fprintf(w, "  %s: %d objects\n", ns.Name, ns.Objects)
 	}
 	if !p.Key.Selectable() {
-		fmt.Fprintln(w, "\nThis key needs lease mode, with bucket.ByOwner. It divides memory and work, and every replica still receives every event.")
+		fmt.Fprintln(w, "\nThis key needs lease mode, with bucket.ByOwner or ctrlshard.ByOwner. It divides memory and work, and every replica still receives every event.")
 		fmt.Fprintln(w, "A child whose type controls other objects counts twice: for its own replica, and for its owner's.")
 		return
 	}

@@ -68,6 +68,24 @@ func (s *peerScene) waitCopied(what string) {
 	})
 }
 
+// link gives the Widgets their peers.
+func (s *peerScene) link() {
+	for i, key := range s.keys {
+		rig.Check(s.T, s.PatchWidget(key, fmt.Sprintf(`{"spec":{"peer":"%s/peer"}}`, s.namespaces[(i+6)%12])))
+	}
+	s.waitCopied("the first value")
+}
+
+// changeAll takes one way at a time, since any change has a reconcile read them all.
+func (s *peerScene) changeAll(value string) {
+	for way := range peerKinds {
+		if way != "lazy" {
+			s.set(way, value)
+			s.waitCopied("a change for the way " + way)
+		}
+	}
+}
+
 func askPeer(t *testing.T, r *rig.Replica, query string) (values map[string]string) {
 	t.Helper()
 	rig.Check(t, json.Unmarshal(r.Fetch("/peer?"+query), &values))
@@ -92,19 +110,8 @@ func TestOperatorReadsAsStockDoes(t *testing.T) {
 			}
 		}
 
-		for i, key := range s.keys {
-			rig.Check(t, c.PatchWidget(key, fmt.Sprintf(`{"spec":{"peer":"%s/peer"}}`, s.namespaces[(i+6)%12])))
-		}
-		s.waitCopied("the first value")
-		changeAll := func(value string) {
-			for way := range peerKinds {
-				if way != "lazy" {
-					s.set(way, value)
-					s.waitCopied("a change for the way " + way)
-				}
-			}
-		}
-		changeAll("second")
+		s.link()
+		s.changeAll("second")
 		for _, r := range c.Replicas {
 			waitForMetrics(t, r, "only namespaces are borrowed", rose("borrowed_objects"), is(0, "borrowed_whole"))
 		}
@@ -129,7 +136,7 @@ func TestOperatorReadsAsStockDoes(t *testing.T) {
 		c.WaitResumed(prefixed("peers:", s.keys), since, c.Replicas...)
 
 		c.Replicas[0].Stop()
-		changeAll("third")
+		s.changeAll("third")
 
 		// A webhook's reads are right too, and the cache's field selector leaves this Secret out.
 		_, err := c.Kube.CoreV1().Secrets(s.namespaces[0]).Create(t.Context(), &corev1.Secret{
@@ -145,6 +152,24 @@ func TestOperatorReadsAsStockDoes(t *testing.T) {
 		}
 		c.CheckSafety(c.Replicas...)
 	})
+}
+
+func TestOperatorOnASlowAndFlakyServer(t *testing.T) {
+	t.Parallel()
+	s := newPeerScene(rig.Start(t, rig.Options{Gate: rig.GateOff}))
+	proxy := s.Proxy()
+	for _, name := range []string{"a", "b"} {
+		// A stock manager too exits if its first requests fail.
+		s.Operator(name, "--with=peers", "--default-timing", proxy.Env).WaitForLog("Starting EventSource")
+	}
+	proxy.Set(rig.Chain(rig.Delay(10*time.Millisecond, 200*time.Millisecond), rig.Scatter(0.1, apierrors.NewServiceUnavailable("busy"))))
+	s.link()
+	s.WaitLevel(len(s.keys), s.Replicas...)
+	s.changeAll("second")
+	s.Replicas[0].Stop()
+	s.changeAll("third")
+	s.WaitReconciled()
+	s.CheckSafety(s.Replicas...)
 }
 
 func TestOperatorsListFailsWhereItCannotBeAnswered(t *testing.T) {

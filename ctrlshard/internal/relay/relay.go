@@ -39,7 +39,7 @@ const (
 	// maxBatch leaves room for escapes within the 256 KiB that annotations may have.
 	maxBatch = 32 << 10
 	// pause lets requests gather between one replica's writes.
-	pause = 100 * time.Millisecond
+	pause = 250 * time.Millisecond
 	// patience is how long a write may take.
 	patience = 30 * time.Second
 )
