@@ -36,7 +36,7 @@ type leader struct {
 }
 
 // newLeader stops the runnables at signal, and calls abort if the process is to exit at once.
-func newLeader(r *replica.Replica, signal context.Context, abort func(error)) *leader {
+func newLeader(signal context.Context, r *replica.Replica, abort func(error)) *leader {
 	l := &leader{replica: r, elected: make(chan struct{})}
 	l.over, l.stop = context.WithCancel(context.Background())
 	l.campaign = sync.OnceFunc(func() {

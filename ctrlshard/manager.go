@@ -108,7 +108,7 @@ func (m *sharded) build(cfg *rest.Config, options manager.Options, o *options) e
 	}
 	m.caches = caches.New(m.replica)
 	m.relay = relay.New(m.replica.Server.Leases(namespace), m.program.Component, m.replica.Log)
-	m.leader = newLeader(m.replica, m.signal, m.abort)
+	m.leader = newLeader(m.signal, m.replica, m.abort)
 	m.roster = newRoster(m, o, kinds)
 
 	options.LeaderElection = false

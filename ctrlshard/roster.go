@@ -225,7 +225,8 @@ func (ro *roster) runLate(ctx context.Context, c *controllers.Controller) error 
 	primary, known, err := ro.primary(ctx, c, latePatience)
 	switch {
 	case ctx.Err() != nil:
-		return nil
+		// The manager is stopping, and ignores this error.
+		return ctx.Err()
 	case err != nil:
 		return err
 	case !known:

@@ -68,6 +68,15 @@ func (s *peerScene) waitCopied(what string) {
 	})
 }
 
+// waitDivided does not ask for level numbers of Widgets, since the server's own Roles count too.
+func (s *peerScene) waitDivided() {
+	for _, r := range s.Replicas {
+		rig.Eventually(s.T, r.Name+" has a share", func() error { return positive(r.State().Widgets - 1) })
+	}
+	s.WaitQuiet()
+	s.WaitExact(s.Replicas...)
+}
+
 // link gives the Widgets their peers.
 func (s *peerScene) link() {
 	for i, key := range s.keys {
@@ -99,11 +108,7 @@ func TestOperatorReadsAsStockDoes(t *testing.T) {
 		for _, name := range []string{"a", "b", "c"} {
 			start(name, "--passive", "--with=peers")
 		}
-		for _, r := range c.Replicas {
-			rig.Eventually(t, r.Name+" has a share", func() error { return positive(r.State().Widgets - 2) })
-		}
-		c.WaitQuiet()
-		c.WaitExact(c.Replicas...)
+		s.waitDivided()
 		for _, r := range c.Replicas {
 			if objects, _ := waitForMetrics(t, r, "nothing is borrowed yet", is(0, "borrowed_objects")).Sum("objects", "resource", "serviceaccounts"); objects >= 12 {
 				t.Errorf("%s has all %v ServiceAccounts", r.Name, objects)
@@ -164,7 +169,7 @@ func TestOperatorOnASlowAndFlakyServer(t *testing.T) {
 	}
 	proxy.Set(rig.Chain(rig.Delay(10*time.Millisecond, 200*time.Millisecond), rig.Scatter(0.1, apierrors.NewServiceUnavailable("busy"))))
 	s.link()
-	s.WaitLevel(len(s.keys), s.Replicas...)
+	s.waitDivided()
 	s.changeAll("second")
 	s.Replicas[0].Stop()
 	s.changeAll("third")
@@ -177,8 +182,8 @@ func TestOperatorsListFailsWhereItCannotBeAnswered(t *testing.T) {
 	s := newPeerScene(rig.Start(t, rig.Options{}))
 	proxy := s.Proxy()
 	a := s.Operator("a", "--passive", "--with=peers", proxy.Env)
-	s.WaitLevel(len(s.keys), a, s.Operator("b", "--passive", "--with=peers"))
-	s.WaitQuiet()
+	s.Operator("b", "--passive", "--with=peers")
+	s.waitDivided()
 	ofRoles := func(req *http.Request) bool { return rig.IsList(req, "roles") }
 	for _, tc := range []struct {
 		rule        rig.Rule

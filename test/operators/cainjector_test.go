@@ -59,7 +59,7 @@ webhooks:
 - {name: idle.example.com, admissionReviewVersions: [v1], sideEffects: None, clientConfig: {url: "https://127.0.0.1:1"}}
 `
 
-const caSecrets = `
+const caSources = `
 apiVersion: v1
 kind: Secret
 metadata:
@@ -98,7 +98,7 @@ func (i *injector) round(name string, meanwhile func()) {
 		if n == len(namespaces)/2 {
 			meanwhile()
 		}
-		rig.Check(i.T, i.Apply(rig.Decode(i.T, fmt.Appendf(nil, caSecrets, namespace, authority(i.T, name, namespace)))...))
+		rig.Check(i.T, i.Apply(rig.Decode(i.T, fmt.Appendf(nil, caSources, namespace, authority(i.T, name, namespace)))...))
 	}
 	rig.Eventually(i.T, "every CA of the round "+name+" is injected", func() error {
 		list, err := i.Kube.AdmissionregistrationV1().ValidatingWebhookConfigurations().List(i.T.Context(), metav1.ListOptions{})
