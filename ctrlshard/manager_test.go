@@ -23,6 +23,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
+	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -95,6 +96,7 @@ func TestBadSettingsAreRefused(t *testing.T) {
 		"configmaps lock is removed":                  {change: func(o *ctrl.Options) { o.LeaderElectionResourceLock = "configmaps" }},
 		"name its Lease in LeaderElectionID":          {change: func(o *ctrl.Options) { o.LeaderElectionResourceLockInterface = &resourcelock.LeaseLock{} }},
 		"must be shorter than lease-duration":         {change: func(o *ctrl.Options) { o.RenewDeadline = new(time.Minute) }},
+		"cache.Options.NewInformer is set":            {change: func(o *ctrl.Options) { o.Cache.NewInformer = toolscache.NewSharedIndexInformer }},
 		"ctrlshard.WithDrainLimit":                    {opts: []Option{WithDrainLimit(0)}},
 		"pass 512 << 20":                              {opts: []Option{WithMemoryLimit(512)}},
 		"ctrlshard.WithoutMemoryLimit are set":        {opts: []Option{WithMemoryLimit(1 << 30), WithoutMemoryLimit()}},

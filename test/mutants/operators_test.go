@@ -39,6 +39,9 @@ var operatorMutants = map[string]mutant{
 	"foreign handler has a part": {[]edit{{operatorCaches + "/informer.go", "if i.sharded != nil {", "if false {"}}, endToEnd, operatorMoves, "timed out"},
 	"API reader is not followed": {[]edit{{operatorCaches + "/caches.go", "following.Wrap(c.replica.Following)", ""}}, endToEnd, operatorReads, "api-reader"},
 	"map function's key is lost": {[]edit{{dividing + "/watches.go", "return c.owned && ", "return false && "}}, endToEnd, operatorReads, "peers:"},
+	"leader reads a stale cache": {
+		[]edit{{operatorCaches + "/cache.go", "len(stale) > 0", "len(stale) < 0"}}, endToEnd, "TestOperatorsLeaderReconcilesNothing", "cannot catch up",
+	},
 	"failed List is empty": {
 		[]edit{{"internal/cache/readers/call.go", "if c.err != nil {", "if false {"}}, endToEnd, "TestOperatorsListFails", "a List has returned",
 	},

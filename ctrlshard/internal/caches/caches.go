@@ -5,6 +5,7 @@ package caches
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/http"
 	"sync"
@@ -77,6 +78,10 @@ func (c *Caches) Configure(cfg *rest.Config, o *manager.Options) *rest.Config {
 
 // newCache gives informers no rate limit: a sharded one bounds its requests in flight, and keys wait for them. client may be nil.
 func (c *Caches) newCache(newCache cache.NewCacheFunc, cfg *rest.Config, client *http.Client, opts cache.Options) (cache.Cache, error) {
+	if opts.NewInformer != nil {
+		return nil, errors.New("cache.Options.NewInformer is set, and the program's own informers cannot be sharded: " +
+			"remove it, and use the cache's options for selectors and transforms, and IndexField for indexes")
+	}
 	cfg = rest.CopyConfig(cfg)
 	cfg.RateLimiter = nil
 	cfg.QPS = -1
@@ -89,10 +94,7 @@ func (c *Caches) newCache(newCache cache.NewCacheFunc, cfg *rest.Config, client 
 	}
 	opts.HTTPClient = wrapped(client, steer)
 
-	f := &factory{Caches: c, scheme: opts.Scheme, mapper: opts.Mapper, own: opts.NewInformer}
-	if f.own != nil {
-		c.replica.Log.Warn("Every type is cached whole, because the program makes its own informers with cache.Options.NewInformer. Only the work is divided")
-	}
+	f := &factory{Caches: c, scheme: opts.Scheme, mapper: opts.Mapper}
 	opts.NewInformer = f.newInformer
 	inner, err := newCache(cfg, opts)
 	if err != nil {
@@ -112,8 +114,6 @@ type factory struct {
 	*Caches
 	scheme *runtime.Scheme
 	mapper meta.RESTMapper
-	// own is the program's NewInformer, or nil.
-	own func(toolscache.ListerWatcher, runtime.Object, time.Duration, toolscache.Indexers) toolscache.SharedIndexInformer
 }
 
 func (f *factory) newInformer(lw toolscache.ListerWatcher, obj runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
@@ -135,15 +135,11 @@ func (f *factory) make(lw toolscache.ListerWatcher, obj runtime.Object, resync t
 		return nil, err
 	}
 	namespaced := mapping.Scope.Name() == meta.RESTScopeNameNamespace
-	if f.own != nil || !f.replica.Shards(kind.Object(), namespaced) {
+	if !f.replica.Shards(kind.Object(), namespaced) {
 		f.mu.Lock()
 		f.whole.Insert(mapping.Resource.GroupResource().String())
 		f.mu.Unlock()
-		newStock := f.own
-		if newStock == nil {
-			newStock = toolscache.NewSharedIndexInformer
-		}
-		return newWhole(f.Caches, kind, newStock(lw, obj, resync, indexers)), nil
+		return newWhole(f.Caches, kind, toolscache.NewSharedIndexInformer(lw, obj, resync, indexers)), nil
 	}
 
 	source, err := newSource(toolscache.ToListerWatcherWithContext(lw), obj, f.lookups)

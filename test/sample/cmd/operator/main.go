@@ -73,6 +73,8 @@ var parts = map[string]part{
 	"late":       {nil, addLate},
 	"everywhere": {nil, addEverywhere},
 	"writes":     {configureWrites, addWrites},
+	"options":    {configureOptions, addRemoval},
+	"namespaces": {configureNamespaces, nil},
 	"on-leader":  {func(*ctrl.Options) []ctrlshard.Option { return []ctrlshard.Option{ctrlshard.OnLeader("widget")} }, nil},
 }
 

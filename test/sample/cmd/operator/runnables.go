@@ -45,7 +45,12 @@ func addLeader(o *operator) error {
 	itself := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, obj client.Object) []ctrl.Request {
 		return []ctrl.Request{{NamespacedName: client.ObjectKeyFromObject(obj)}}
 	})
-	return ctrl.NewControllerManagedBy(o).Named("no-for").Watches(&corev1.Secret{}, itself).Complete(o.recorder("no-for:", 0))
+	return ctrl.NewControllerManagedBy(o).Named("no-for").Watches(&corev1.Secret{}, itself).Complete(reconcile.Func(func(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+		if err := o.client.Get(ctx, req.NamespacedName, &corev1.Secret{}); err != nil {
+			return ctrl.Result{}, client.IgnoreNotFound(err)
+		}
+		return o.recorder("no-for:", 0)(ctx, req)
+	}))
 }
 
 // addClusterScoped adds controllers of Namespaces and of Chassis. The Chassis "starter" starts one of ServiceAccounts.

@@ -28,8 +28,9 @@ import (
 )
 
 var (
-	passive = flag.Bool("passive", false, "Create no child and write no status.")
-	pings   = flag.Bool("pings", false, "Have each reconcile read its Widget from the API server, and ask for the next at once.")
+	passive  = flag.Bool("passive", false, "Create no child and write no status.")
+	describe = flag.Bool("describe-caches", true, "Serve figures about the caches.")
+	pings    = flag.Bool("pings", false, "Have each reconcile read its Widget from the API server, and ask for the next at once.")
 )
 
 func configureWidgets(o *ctrl.Options) []ctrlshard.Option {
@@ -66,6 +67,9 @@ func addWidgets(o *operator) error {
 
 // describeCaches reads the informers' stores, which borrows nothing.
 func (o *operator) describeCaches() error {
+	if !*describe {
+		return nil
+	}
 	var stores []toolscache.Store
 	for _, obj := range []client.Object{&samplev1.Widget{}, &corev1.ConfigMap{}} {
 		informer, err := o.GetCache().GetInformer(context.Background(), obj)
