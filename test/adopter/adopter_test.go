@@ -57,6 +57,12 @@ func TestREADMEProgramFromGit(t *testing.T) {
 	m.write("main.go", strings.Replace(sharded, "signals.NewContext()", "sharedmain.WithHealthProbesDisabled(signals.NewContext())", 1))
 	m.write("unsharded.go", registersAnInformer)
 	m.run("go", "build", "-o", "sharded")
+	a := greetsEveryNamespace(t, filepath.Join(m.dir, "sharded"))
+	a.WaitForLog(`"sharded":["configmaps"],"whole":["example.com/app/informers/certs/v1/certificate"]`)
+}
+
+// greetsEveryNamespace runs two replicas of a program, and returns the one that it has stopped.
+func greetsEveryNamespace(t *testing.T, program string) *rig.Replica {
 	c := rig.Start(t, rig.Options{})
 	namespaces := rig.Tenants(20)
 	c.CreateNamespaces(namespaces...)
@@ -64,14 +70,14 @@ func TestREADMEProgramFromGit(t *testing.T) {
 		_, err := c.Kube.CoreV1().ConfigMaps(namespace).Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "x"}}, metav1.CreateOptions{})
 		rig.Check(t, err)
 	}
-	a, b := c.Run("a", filepath.Join(m.dir, "sharded")), c.Run("b", filepath.Join(m.dir, "sharded"))
+	a, b := c.Run("a", program), c.Run("b", program)
 	a.WaitForLog("Hello, tenant-")
 	b.WaitForLog("Hello, tenant-")
-	a.WaitForLog(`"sharded":["configmaps"],"whole":["example.com/app/informers/certs/v1/certificate"]`)
 	a.Stop()
 	for _, namespace := range namespaces {
 		b.WaitForLog("Hello, " + namespace + "/x")
 	}
+	return a
 }
 
 func TestForgottenImportIsRefused(t *testing.T) {

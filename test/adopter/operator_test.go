@@ -9,10 +9,6 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/knshard/knshard/test/internal/rig"
 )
 
 func TestREADMEOperatorFromGit(t *testing.T) {
@@ -46,19 +42,5 @@ func TestREADMEOperatorFromGit(t *testing.T) {
 	if _, required := requirements(t, m.dir)["knative.dev/pkg"]; required {
 		t.Error("its go.mod has gained knative")
 	}
-
-	c := rig.Start(t, rig.Options{})
-	namespaces := rig.Tenants(20)
-	c.CreateNamespaces(namespaces...)
-	for _, namespace := range namespaces {
-		_, err := c.Kube.CoreV1().ConfigMaps(namespace).Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "x"}}, metav1.CreateOptions{})
-		rig.Check(t, err)
-	}
-	a, b := c.Run("a", filepath.Join(m.dir, "sharded")), c.Run("b", filepath.Join(m.dir, "sharded"))
-	a.WaitForLog("Hello, tenant-")
-	b.WaitForLog("Hello, tenant-")
-	a.Stop()
-	for _, namespace := range namespaces {
-		b.WaitForLog("Hello, " + namespace + "/x")
-	}
+	greetsEveryNamespace(t, filepath.Join(m.dir, "sharded"))
 }
