@@ -8,12 +8,11 @@ package factory
 import (
 	context "context"
 
+	sharded "github.com/knshard/knshard/injection/informers/internal/sharded"
+	shardfactory "github.com/knshard/knshard/injection/shardfactory"
 	client "knative.dev/pkg/client/injection/kube/client"
 	informersfactory "knative.dev/pkg/client/injection/kube/informers/factory"
 	injection "knative.dev/pkg/injection"
-
-	sharded "github.com/knshard/knshard/injection/informers/internal/sharded"
-	shardfactory "github.com/knshard/knshard/injection/shardfactory"
 )
 
 // Get extracts the factory from the context. Importing the stock package also

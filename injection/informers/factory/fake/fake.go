@@ -8,13 +8,12 @@ package fake
 import (
 	context "context"
 
+	sharded "github.com/knshard/knshard/injection/informers/internal/sharded"
+	shardfactory "github.com/knshard/knshard/injection/shardfactory"
 	clientfake "knative.dev/pkg/client/injection/kube/client/fake"
 	factory "knative.dev/pkg/client/injection/kube/informers/factory"
 	factoryfake "knative.dev/pkg/client/injection/kube/informers/factory/fake"
 	injection "knative.dev/pkg/injection"
-
-	sharded "github.com/knshard/knshard/injection/informers/internal/sharded"
-	shardfactory "github.com/knshard/knshard/injection/shardfactory"
 )
 
 // Get extracts the factory from the context. Importing the stock package also

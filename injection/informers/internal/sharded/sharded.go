@@ -9,6 +9,7 @@ import (
 	context "context"
 	time "time"
 
+	shardfactory "github.com/knshard/knshard/injection/shardfactory"
 	v1 "k8s.io/api/admissionregistration/v1"
 	v1beta1 "k8s.io/api/admissionregistration/v1beta1"
 	appsv1 "k8s.io/api/apps/v1"
@@ -74,8 +75,6 @@ import (
 	kubernetes "k8s.io/client-go/kubernetes"
 	rest "k8s.io/client-go/rest"
 	cache "k8s.io/client-go/tools/cache"
-
-	shardfactory "github.com/knshard/knshard/injection/shardfactory"
 )
 
 type shardedFactory struct {
