@@ -138,7 +138,7 @@ var unitMutants = map[string]mutant{
 	"no expiry":           {noExpiry, simulation, "TestRandomFaults$", "two owners"},
 	"expiry by the timer": {[]edit{{core, "> 0 && !c.Now().Before(a.until)", "< 0"}}, simulation, "TestRandomFaults$", "two owners"},
 	"no wait after stock": {noWaitAfterStock, simulation, "TestBehaviour/RollsIn", "two owners"},
-	"no cancel at expiry": {[]edit{{core, "e.cancel(hashrange.All(), cmp.Or(a.Lapse, ErrExpired))", "_ = cmp.Or(a.Lapse)"}}, simulation, "TestRandomFaults$", "two owners"},
+	"no cancel at expiry": {[]edit{{core, "e.cancel(hashrange.All(), lapse)", ""}}, simulation, "TestRandomFaults$", "two owners"},
 	"no Demote at expiry": {[]edit{{core, "gap := old.over(e.cfg.Clock)", "gap := false\nif old.over(e.cfg.Clock) {\nreturn\n}"}}, simulation, "TestRandomFaults$", "promoted"},
 	"gap missed by a late timer": {
 		[]edit{{core, "gap := old.over(e.cfg.Clock)", "gap := false"}}, simulation, "TestListenerHearsOfAGap", "the listener heard",

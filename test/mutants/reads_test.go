@@ -29,7 +29,7 @@ var readMutants = map[string]mutant{
 	"failed loan taken for not found": {
 		[]edit{{borrower, `in %s: %s", b.cfg.Name, scope, err.Error())`, `in %s: %w", b.cfg.Name, scope, err)`}}, informer, "TestGetReturnsTheCause", "and not NotFound",
 	},
-	"List gives a part": {[]edit{{borrower, "b.failures.lists.Add(1)", "return b.views.Load()"}}, informer, "TestGetReturnsTheCause", "want 1 and 3"},
+	"List gives a part": {[]edit{{borrower, "\t\tb.failures.lists.Add(1)", "return b.views.Load()"}}, informer, "TestGetReturnsTheCause", "want 1 and 3"},
 	"gained range unwatched": {
 		[]edit{{feed, "f.reads.beginShare(", "position.narrow(hashrange.All().Minus(missing))\nf.reads.beginShare("}}, informer, "TestSystemNamespaceIsWatched", "want the object",
 	},
