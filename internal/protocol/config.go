@@ -49,6 +49,8 @@ type Config struct {
 	// Capacity says how many bytes a read may bring the caches to, and how many they may keep, given how many
 	// they hold. With no limit both are zero. It must be quick, and may be nil.
 	Capacity func(cached int64) (toRead, toKeep int64)
+	// Describe adds to a report what is only for people and autoscalers. It must be quick, and may be nil.
+	Describe func(*table.Report)
 	// OwnerKeyOption is how the program would choose the owner key. It is used in messages only.
 	OwnerKeyOption string
 	Log            *slog.Logger
@@ -73,6 +75,8 @@ type Recorder interface {
 	Synced(took time.Duration)
 	// Fenced is called when the bucket is found fenced or deleted.
 	Fenced()
+	// FencedPeer is called when this replica has fenced another's.
+	FencedPeer()
 	RenewalFailed()
 	Event(Event)
 }
@@ -101,6 +105,8 @@ type Activity struct {
 	Longest time.Duration
 	// Noise is the standard error of the replica's work, in the same unit.
 	Noise int64
+	// Strain is that of its report.
+	Strain int64
 	// Keys are the last ones in the ranges that were asked about.
 	Keys table.KeyDigests
 }

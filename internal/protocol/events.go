@@ -57,6 +57,7 @@ func (m *Machine) announceGain(gained hashrange.Set, old *view) {
 func (m *Machine) announceFencing(b *bucket) {
 	e := Event{Pod: table.Holder(b.Lease), Warning: true, Reason: ReasonFenced}
 	m.cfg.Log.Warn("Fenced a bucket whose Lease expired", "bucket", b.Name, "pod", e.Pod)
+	m.cfg.Recorder.FencedPeer()
 	if b.report != nil {
 		e.PodUID = b.report.PodUID
 	}

@@ -194,6 +194,9 @@ func (m *Machine) stamp(l *coordinationv1.Lease, report *table.Report) *coordina
 	l.Labels = labels.Merge(l.Labels, m.cfg.Component.Labels(table.RoleBucket))
 	// One empty entry clears these, which would be a third of every renewal's traffic.
 	l.ManagedFields = []metav1.ManagedFieldsEntry{{}}
+	if m.cfg.Describe != nil {
+		m.cfg.Describe(report)
+	}
 	metav1.SetMetaDataAnnotation(&l.ObjectMeta, table.ReportAnnotation, report.Encode())
 	l.Spec.LeaseDurationSeconds = seconds(m.cfg.Timing.LeaseDuration)
 	l.Spec.RenewTime = new(metav1.NewMicroTime(m.now))

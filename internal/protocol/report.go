@@ -68,7 +68,9 @@ func (m *Machine) addLoad(r *table.Report) {
 	r.Heaviest = measured.Largest
 	r.Lightest = measured.Smallest
 	r.Borrowed = m.replica.Borrowed()
-	r.WorkNoise = m.replica.Activity(nil).Noise
+	activity := m.replica.Activity(nil)
+	r.WorkNoise = activity.Noise
+	r.Strain = activity.Strain
 }
 
 // sameNews compares what peers must hear of at once. Load can wait for a renewal.

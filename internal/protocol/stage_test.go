@@ -215,6 +215,7 @@ func (a *actor) Handle(_ context.Context, r slog.Record) error {
 
 func (*actor) Drained(time.Duration) {}
 func (*actor) Synced(time.Duration)  {}
+func (*actor) FencedPeer()           {}
 func (*actor) Fenced()               {}
 func (*actor) RenewalFailed()        {}
 func (*actor) Event(protocol.Event)  {}

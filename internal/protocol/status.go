@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/knshard/knshard/internal/pure/balance"
+	"github.com/knshard/knshard/internal/pure/demand"
 	"github.com/knshard/knshard/internal/pure/gaps"
 	"github.com/knshard/knshard/internal/pure/table"
 )
@@ -21,6 +22,8 @@ func (m *Machine) Ready() bool {
 
 // Status is a replica's state by its latest view.
 type Status struct {
+	// Joined is set from when others can first give it rows.
+	Joined bool
 	// CutOff is set while it has no renewal within the renew deadline. It then
 	// admits nothing, and what it says of the others may be out of date.
 	CutOff bool
@@ -35,6 +38,10 @@ type Status struct {
 	Capacity int64
 	// Shortage is what no replica has room for.
 	Shortage table.Shortage
+	// Strain is that of its last report.
+	Strain int64
+	// Demand is how many replicas are wanted.
+	Demand demand.Demand
 }
 
 // Wait says whose keys wait, and why. Pod is empty if the rows have no owner.
@@ -46,14 +53,19 @@ type Wait struct {
 // Status returns the replica's state.
 func (m *Machine) Status(now time.Time) Status {
 	m.now = now
-	s := Status{CutOff: m.cutOff(), Rows: len(m.rows()), Waiting: map[Wait]int{}, Capacity: m.room.state.Capacity, Shortage: m.shortage.Shortage}
+	s := Status{Joined: m.ready, CutOff: m.cutOff(), Rows: len(m.rows()), Waiting: map[Wait]int{}, Capacity: m.room.state.Capacity, Shortage: m.shortage.Shortage}
 	if report := m.identity.published; report != nil {
 		s.Load = balance.Reported(report, m.rows())
+		s.Strain = report.Strain
 	}
 	if m.view == nil {
 		return s
 	}
-	for _, g := range m.gapsState(s.CutOff).Gaps() {
+	state := m.gapsState(s.CutOff)
+	if !s.CutOff {
+		s.Demand = demand.Of(state)
+	}
+	for _, g := range state.Gaps() {
 		w := Wait{Cause: g.Cause}
 		if g.Owner != nil {
 			w.Pod = table.Holder(g.Owner.Lease)
@@ -91,8 +103,8 @@ func (m *Machine) gapsState(cutOff bool) gaps.State {
 		case b.UID == m.identity.uid():
 			l.Silence = 0
 		case !seen.advanced && seen.lease.Spec.RenewTime != nil:
-			// It may have been dead for long. If its clock is merely behind, its next renewal shows that.
-			l.Silence = max(l.Silence, m.now.Sub(seen.lease.Spec.RenewTime.Time))
+			// It may have been dead for long.
+			l.Silence = max(l.Silence, m.now.Sub(seen.lease.Spec.RenewTime.Time)-m.identity.published.Ahead()+b.report.Ahead())
 		}
 		s.Buckets = append(s.Buckets, l)
 	}

@@ -28,12 +28,16 @@ func (r *Replica) Intercept(clientset Clientset) {
 		return
 	}
 	if _, done := client.Client.Transport.(following); !done {
-		client.Client.Transport = r.Following(client.Client.Transport)
+		client.Client.Transport = r.following(client.Client.Transport, sharedLimit(client.GetRateLimiter()))
 	}
 }
 
 // Following wraps a transport, so that the replica hears of changes to what goes through it.
 func (r *Replica) Following(next http.RoundTripper) http.RoundTripper {
+	return r.following(next, limitOf(r.Server.Config))
+}
+
+func (r *Replica) following(next http.RoundTripper, limit rateLimit) following {
 	if next == nil {
 		next = http.DefaultTransport
 	}
@@ -41,7 +45,7 @@ func (r *Replica) Following(next http.RoundTripper) http.RoundTripper {
 	if server, _, err := rest.DefaultServerUrlFor(r.Server.Config); err == nil {
 		prefix = strings.TrimSuffix(server.Path, "/")
 	}
-	return following{next: next, replica: r, prefix: prefix}
+	return following{next: next, replica: r, prefix: prefix, limit: limit}
 }
 
 // following is a transport that has the request's scope watched first. Afterwards would be too late for a deletion.
@@ -50,10 +54,12 @@ type following struct {
 	replica *Replica
 	// prefix is the path of the server's URL.
 	prefix string
+	limit  rateLimit
 }
 
 func (t following) RoundTrip(req *http.Request) (*http.Response, error) {
 	if resource, scope, ok := parsePath(strings.TrimPrefix(req.URL.Path, t.prefix)); ok && !req.URL.Query().Has("watch") {
+		t.limit.charge(t.replica.Engine, resource)
 		t.follow(req, resource, scope)
 	}
 	return t.next.RoundTrip(req)

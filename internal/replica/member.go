@@ -42,27 +42,27 @@ func NewMember(signal context.Context) (context.Context, *Member) {
 // controllers have started: a replica that took rows sooner would keep them from those that can work.
 func (m *Member) Run(ctx context.Context, r *Replica, p Program) error {
 	r.Readers.SetLinger(2 * p.Timing.LeaseDuration)
+	recorder, unregister, err := metrics.NewRecorder(r.Metrics, m.status, r.Queues.Backlog)
+	if err != nil {
+		r.Log.Error("Cannot report metrics", "error", err)
+	}
+	defer unregister()
 	r.Informers.try(ctx, r.Log)
 	meter := m.awaitRoom(ctx, r, p)
 	if !m.cancelEarlyStop() {
 		return nil
 	}
 	// After an error the program goes on, so that it cannot exit as if all were well before its caller has said why.
-	if err := m.join(ctx, r, p, meter); err != nil {
+	if err := m.join(ctx, r, p, recorder, meter); err != nil {
 		return err
 	}
 	m.stop()
 	return nil
 }
 
-func (m *Member) join(ctx context.Context, r *Replica, p Program, meter *memory.Meter) error {
+func (m *Member) join(ctx context.Context, r *Replica, p Program, recorder *metrics.Recorder, meter *memory.Meter) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	recorder, unregister, err := metrics.NewRecorder(r.Metrics, m.status)
-	if err != nil {
-		r.Log.Error("Cannot report metrics", "error", err)
-	}
-	defer unregister()
 	c, err := r.Engine.Join(p.coordinatorConfig(ctx, r, recorder, meter))
 	if err != nil {
 		return err
@@ -75,11 +75,11 @@ func (m *Member) join(ctx context.Context, r *Replica, p Program, meter *memory.
 	return c.Err()
 }
 
-func (m *Member) status() protocol.Status {
+func (m *Member) status() (s protocol.Status, started bool) {
 	if c := m.coordinator.Load(); c != nil {
-		return c.Status()
+		return c.Status(), true
 	}
-	return protocol.Status{}
+	return s, false
 }
 
 // Ready says why the replica is not ready. It does not wait for rows. In a rolling update

@@ -21,6 +21,7 @@ import (
 	"github.com/knshard/knshard/internal/pure/balance"
 	"github.com/knshard/knshard/internal/pure/hashrange"
 	"github.com/knshard/knshard/internal/pure/table"
+	"github.com/knshard/knshard/internal/pure/version"
 	"github.com/knshard/knshard/internal/replica/metrics"
 )
 
@@ -42,6 +43,7 @@ type Program struct {
 func (p Program) coordinatorConfig(ctx context.Context, r *Replica, recorder *metrics.Recorder, meter *memory.Meter) coordinator.Config {
 	host, _ := os.Hostname()
 	pod := cmp.Or(p.Pod, host, "unknown")
+	build := version.Get().Knshard
 	cfg := coordinator.Config{
 		Config: protocol.Config{
 			Component:      p.Component,
@@ -58,6 +60,11 @@ func (p Program) coordinatorConfig(ctx context.Context, r *Replica, recorder *me
 			OwnerKeyOption: r.Words.OwnerKey,
 			Log:            r.Log,
 			NewSuffix:      func() string { return rand.String(8) },
+			Describe: func(report *table.Report) {
+				report.Build = build
+				report.Skew = table.MillisOf(r.Server.clock.Skew())
+				report.Backlog = r.Queues.Backlog()
+			},
 			Recorder: struct {
 				*metrics.Recorder
 				events

@@ -19,6 +19,7 @@ import (
 	"github.com/knshard/knshard/internal/pure/table"
 	"github.com/knshard/knshard/internal/replica/engine"
 	"github.com/knshard/knshard/internal/replica/metrics"
+	"github.com/knshard/knshard/internal/replica/queues"
 )
 
 // Replica puts the parts together: an engine, and the informers that feed it.
@@ -31,6 +32,8 @@ type Replica struct {
 	Server    *Server
 	Placement *Placement
 	Informers *Informers
+	// Queues are those of the controllers that it divides.
+	Queues queues.Set
 
 	// life ends with the controllers.
 	life    context.Context

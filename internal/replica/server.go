@@ -19,6 +19,7 @@ import (
 	"github.com/knshard/knshard/internal/cache/probe"
 	"github.com/knshard/knshard/internal/cache/shardcache"
 	"github.com/knshard/knshard/internal/pure/hashrange"
+	"github.com/knshard/knshard/internal/replica/serverclock"
 )
 
 // Server is the API server, and what informers need to know of it to narrow their requests.
@@ -29,6 +30,8 @@ type Server struct {
 	leaseConfig *rest.Config
 
 	pages paging.Budget
+	// clock follows the replies about Leases.
+	clock serverclock.Clock
 	// probe and namespaces are nil among fake clients, and under a key that no selector has.
 	probe      *probe.Probe
 	namespaces *exclusion.Watcher
@@ -77,6 +80,7 @@ func (s *Server) Leases(namespace string) coordinationclient.LeaseInterface {
 	cfg.RateLimiter = nil
 	cfg.QPS = -1
 	cfg.Timeout = 0
+	cfg.Wrap(s.clock.Wrap)
 	return coordinationclient.NewForConfigOrDie(cfg).Leases(namespace)
 }
 

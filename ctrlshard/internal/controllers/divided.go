@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/knshard/knshard/ctrlshard/internal/relay"
 	"github.com/knshard/knshard/internal/replica"
 	"github.com/knshard/knshard/internal/replica/engine"
+	"github.com/knshard/knshard/internal/replica/queues"
 )
 
 // Config is what a divided controller needs.
@@ -34,6 +36,7 @@ type Config struct {
 type divided[Request comparable] struct {
 	Config
 	name    string
+	workers int
 	key     keyFunc[Request]
 	inner   reconcile.TypedReconciler[Request]
 	gate    *replica.Gate
@@ -46,8 +49,9 @@ type divided[Request comparable] struct {
 	// isUrgent belongs to the engine's calls, of which Promote is the first.
 	isUrgent func(types.NamespacedName) bool
 
-	// These two are set when the controller makes its queue, before its sources start.
+	// These three are set when the controller makes its queue, before its sources start.
 	queue        stockQueue[Request]
+	meter        *queues.Meter
 	subscription *engine.Subscription
 }
 
@@ -58,7 +62,7 @@ func (key keyFunc[Request]) Divide(c *Controller, cfg Config) (<-chan struct{}, 
 	}
 	do, newQueue := hooks[Request](c)
 	d := &divided[Request]{
-		Config: cfg, name: c.Name, key: key, inner: *do, gate: gate, ledger: newLedger[Request](), working: make(chan struct{}),
+		Config: cfg, name: c.Name, workers: c.Workers, key: key, inner: *do, gate: gate, ledger: newLedger[Request](), working: make(chan struct{}),
 		watches: &watches{replica: cfg.Replica, primary: cfg.Primary, gate: gate},
 	}
 	d.noteWorking = sync.OnceFunc(func() { close(d.working) })
@@ -66,6 +70,7 @@ func (key keyFunc[Request]) Divide(c *Controller, cfg Config) (<-chan struct{}, 
 	newStock := *newQueue
 	*newQueue = func(name string, limiter workqueue.TypedRateLimiter[Request]) workqueue.TypedRateLimitingInterface[Request] {
 		d.queue = stockQueue[Request]{newStock(name, limiter)}
+		d.meter = cfg.Replica.Queues.Add(clock.RealClock{}, d.queue.Len)
 		d.subscription = cfg.Replica.Engine.Subscribe(c.Name, listener[Request]{d})
 		cfg.Replica.Engine.OnShareChange(d.forgetLost)
 		cfg.Relay.Register(c.Name, listener[Request]{d})

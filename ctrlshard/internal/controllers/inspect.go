@@ -27,8 +27,9 @@ const stockPackages = "sigs.k8s.io/controller-runtime/pkg/"
 // Controller is one of controller-runtime's, whose type is internal to that.
 type Controller struct {
 	manager.Runnable
-	Name   string
-	fields reflect.Value
+	Name    string
+	Workers int
+	fields  reflect.Value
 }
 
 // Inspect returns nil for any other runnable.
@@ -40,6 +41,9 @@ func Inspect(r manager.Runnable) *Controller {
 	c := &Controller{Runnable: r, fields: fields}
 	if name := field[string](fields, "Name"); name != nil {
 		c.Name = *name
+	}
+	if workers := field[int](fields, "MaxConcurrentReconciles"); workers != nil {
+		c.Workers = *workers
 	}
 	return c
 }
@@ -132,7 +136,7 @@ func CheckVersion() error {
 	if err := probe.Watch(source.Kind(want.Cache, want.Type, &handler.EnqueueRequestForObject{})); err != nil {
 		return err
 	}
-	if c := Inspect(probe); c == nil || c.Name != "probe" || !StockRequests.Fit(c) || !slices.Equal(c.Sources(), []Source{want}) {
+	if c := Inspect(probe); c == nil || c.Name != "probe" || c.Workers != 1 || !StockRequests.Fit(c) || !slices.Equal(c.Sources(), []Source{want}) {
 		return fmt.Errorf("this version of controller-runtime has a %T that ctrlshard cannot divide: use a version from v0.23 to v0.25, or update ctrlshard", probe)
 	}
 	return nil

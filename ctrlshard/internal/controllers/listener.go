@@ -39,6 +39,9 @@ func (listener[Request]) Demote(engine.KeySet, bool) {}
 // Keys implements engine.Listener.
 func (listener[Request]) Keys(hashrange.Set) engine.KeySet { return nil }
 
+// Workers implements engine.Listener.
+func (l listener[Request]) Workers() int { return l.workers }
+
 // Enqueue implements engine.Listener. Changes go first, and so do the keys that were busy on their last replica.
 func (l listener[Request]) Enqueue(name types.NamespacedName) {
 	r := fromEngineName[Request](name)

@@ -77,6 +77,7 @@ func (q queue[Request]) GetWithPriority() (Request, int, bool) {
 		if shutdown {
 			return r, priority, true
 		}
+		d.meter.Taken()
 		key := d.place(r)
 		switch makesWay := d.ledger.makesWay(r); {
 		case !d.subscription.Admits(engineName(key), key.Hash):

@@ -15,6 +15,7 @@ import (
 	"github.com/knshard/knshard/internal/replica"
 	"github.com/knshard/knshard/internal/replica/backlog"
 	"github.com/knshard/knshard/internal/replica/engine"
+	"github.com/knshard/knshard/internal/replica/queues"
 )
 
 // leased is a reconciler in lease mode, as knative sees it.
@@ -22,6 +23,7 @@ type leased struct {
 	*runner
 	subscription *engine.Subscription
 	backlog      *backlog.Backlog
+	meter        *queues.Meter
 	started      func()
 }
 
@@ -37,6 +39,7 @@ func (*leased) Demote(reconciler.Bucket) {}
 
 func (l *leased) Reconcile(ctx context.Context, key string) (err error) {
 	origin := l.backlog.Take(key)
+	l.meter.Taken()
 	if origin == backlog.Flood {
 		return controller.NewSkipKey(key)
 	}
@@ -114,6 +117,10 @@ func (l *listener) Enqueue(key types.NamespacedName) {
 
 func (l *listener) Keys(ranges hashrange.Set) engine.KeySet {
 	return l.gate.Within(ranges)
+}
+
+func (l *listener) Workers() int {
+	return l.impl.Concurrency
 }
 
 // queue is a controller's, as a backlog.Queue.

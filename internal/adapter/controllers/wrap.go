@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/clock"
 	"knative.dev/pkg/configmap"
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/injection"
@@ -89,7 +90,7 @@ func wrap(c *construction, mode *leaseMode, impl *controller.Impl, handlers []*r
 		r.objects = p.Replica.Informers.Of(primary)
 		gained := backlog.New(queue{impl})
 		w = &leased{
-			runner: r, backlog: gained, started: mode.controllersStarted,
+			runner: r, backlog: gained, meter: p.Replica.Queues.Add(clock.RealClock{}, gained.Len), started: mode.controllersStarted,
 			subscription: p.Replica.Engine.Subscribe(impl.Name, &listener{runner: r, backlog: gained}),
 		}
 	}

@@ -18,6 +18,10 @@ import (
 type Report struct {
 	// PodUID is the same for the buckets of one pod, however often its container restarts.
 	PodUID types.UID `json:"podUID,omitempty"`
+	// Build is the version of knshard that it runs.
+	Build string `json:"build,omitempty"`
+	// Skew is how far its clock, and so the times in its Lease, are ahead of the API server's.
+	Skew Millis `json:"skew,omitempty"`
 	// Restarted is set if the process found a bucket of an earlier one in its pod.
 	Restarted bool `json:"restarted,omitempty"`
 
@@ -41,6 +45,10 @@ type Report struct {
 	Lightest Load `json:"lightest,omitzero"`
 	// WorkNoise is the standard error of its work. That is large if it has a few long reconciles.
 	WorkNoise int64 `json:"workNoise,omitempty"`
+	// Strain is how near that work is to all that it can do, where that is Saturated.
+	Strain int64 `json:"strain,omitempty"`
+	// Backlog is what waits in its work queues.
+	Backlog Backlog `json:"backlog,omitzero"`
 	// Stuck is set for a while after it was the replica's turn to level the load, and it found nothing to give.
 	Stuck bool `json:"stuck,omitempty"`
 
@@ -92,6 +100,16 @@ type Report struct {
 	WaitingFor []string `json:"waitingFor,omitempty"`
 	// Filtering is the worst of its caches' modes.
 	Filtering filtering.Mode `json:"filtering,omitempty"`
+}
+
+// Saturated is the Strain of a replica that has no idle worker for some controller, or is at a client's rate limit.
+const Saturated = 1000
+
+// Backlog is the keys that wait for a worker.
+type Backlog struct {
+	Keys int `json:"keys"`
+	// Wait is that of the oldest.
+	Wait Millis `json:"wait,omitempty"`
 }
 
 // Borrowed is what a replica caches of one resource beyond its share.
@@ -203,6 +221,14 @@ func Ranges(spans []Span) hashrange.Set {
 		ranges[i] = hashrange.Range{First: uint64(s.First), Last: uint64(s.Last)}
 	}
 	return hashrange.NewSet(ranges...)
+}
+
+// Ahead returns Skew, or 0 if there is no report.
+func (r *Report) Ahead() time.Duration {
+	if r == nil {
+		return 0
+	}
+	return r.Skew.Duration()
 }
 
 // SyncedRanges returns Synced as a set.

@@ -64,6 +64,13 @@ func New(queue Queue) *Backlog {
 	return &Backlog{queue: queue, waiting: map[string]*entry{}, fed: map[string]bool{}, running: sets.New[string](), failed: sets.New[string]()}
 }
 
+// Len counts the keys that it holds, and those in the queue.
+func (b *Backlog) Len() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return len(b.waiting) + b.queue.Len()
+}
+
 // Add puts key in front of those that wait, or of those that are not urgent.
 func (b *Backlog) Add(key types.NamespacedName, urgent bool) {
 	b.mu.Lock()

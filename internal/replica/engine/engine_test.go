@@ -71,6 +71,8 @@ func (f *fixture) Promote(gained hashrange.Set) error {
 
 func (*fixture) Keys(hashrange.Set) KeySet { return nil }
 
+func (*fixture) Workers() int { return 2 }
+
 func (f *fixture) Demote(_ KeySet, last bool) {
 	if f.hear(map[bool]string{false: "demote some", true: "demote all"}[last]); f.hold != nil {
 		<-f.hold

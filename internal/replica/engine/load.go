@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -85,10 +86,18 @@ func (e *Engine) Activity(ranges hashrange.Set) protocol.Activity {
 	now := e.cfg.Clock.Now()
 	a := protocol.Activity{Keys: e.recent.within(ranges)}
 	a.Longest, a.Noise = e.work.spread(now)
+	a.Strain = int64(table.Saturated * e.work.strain(now, e.assignment.Cache))
 	for _, t := range e.running {
 		a.Longest = max(a.Longest, now.Sub(t.began))
 	}
 	return a
+}
+
+// Occupy notes the use of something that limits the rate of reconciles, as the time that it takes from all others.
+func (e *Engine) Occupy(bottleneck string, d time.Duration) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.work.occupy(e.cfg.Clock.Now(), bottleneck, d)
 }
 
 // Urgent returns a test for the keys that were busy on the replica which last offered rows to this one.

@@ -60,6 +60,8 @@ func (c *controller) Promote(gained hashrange.Set) error {
 	return nil
 }
 
+func (*controller) Workers() int { return 1 }
+
 func (c *controller) Keys(ranges hashrange.Set) engine.KeySet {
 	if evicted := ranges.Minus(c.p.held); !evicted.Empty() {
 		c.p.w.failf("wrong demotion: %s has evicted %v before it noted the keys", c.p.name, evicted)

@@ -220,6 +220,7 @@ type recorder struct{ w *world }
 
 func (recorder) Drained(time.Duration)    {}
 func (recorder) Synced(time.Duration)     {}
+func (recorder) FencedPeer()              {}
 func (recorder) Fenced()                  {}
 func (recorder) RenewalFailed()           {}
 func (r recorder) Event(e protocol.Event) { r.w.announced = append(r.w.announced, e) }

@@ -35,6 +35,8 @@ type Listener interface {
 	// Keys returns the keys in ranges, in a form that outlasts their eviction. It
 	// is called before that begins, with the Engine's lock held, and must not block.
 	Keys(ranges hashrange.Set) KeySet
+	// Workers returns how many reconciles it can run at once. It is called with that lock held too.
+	Workers() int
 }
 
 // promoteRetry is the wait after a Promote that failed.

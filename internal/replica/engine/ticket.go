@@ -102,7 +102,9 @@ func (t *Ticket) Leave(skipped bool) {
 	defer e.mu.Unlock()
 	e.running = slices.DeleteFunc(e.running, func(other *Ticket) bool { return other == t })
 	if now := e.cfg.Clock.Now(); !skipped {
-		e.work.add(now, e.cfg.Key.Bin(t.hash), now.Sub(t.began), t.CatchingUp)
+		took := now.Sub(t.began)
+		e.work.add(now, e.cfg.Key.Bin(t.hash), took, t.CatchingUp)
+		e.work.occupy(now, s.name, took/time.Duration(max(s.listener.Workers(), 1)))
 	}
 	if !skipped && !t.CatchingUp {
 		e.recent.add(t.key, t.hash)

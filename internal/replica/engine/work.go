@@ -30,6 +30,10 @@ type slot struct {
 	longest time.Duration
 	// squares is the sum of the squares of the times that were spent, in seconds.
 	squares float64
+	// all is the time of every reconcile, also of those that only caught up.
+	all time.Duration
+	// occupied is how long each bottleneck was, if it served one at a time.
+	occupied map[string]time.Duration
 }
 
 func (m *workMeter) advance(now time.Time) {
@@ -38,17 +42,47 @@ func (m *workMeter) advance(now time.Time) {
 			return
 		}
 		copy(m.slots[1:], m.slots[:])
-		m.slots[0], m.began = slot{spent: map[uint64]time.Duration{}}, m.began.Add(m.slotLength)
+		m.slots[0] = slot{spent: map[uint64]time.Duration{}, occupied: map[string]time.Duration{}}
+		m.began = m.began.Add(m.slotLength)
 	}
 	m.began = now
 }
 
 func (m *workMeter) add(now time.Time, bin uint64, took time.Duration, catchingUp bool) {
-	if m.advance(now); !catchingUp {
+	m.advance(now)
+	m.slots[0].all += took
+	if !catchingUp {
 		m.slots[0].spent[bin] += took
 		m.slots[0].squares += took.Seconds() * took.Seconds()
 	}
 	m.slots[0].longest = max(m.slots[0].longest, took)
+}
+
+func (m *workMeter) occupy(now time.Time, bottleneck string, d time.Duration) {
+	m.advance(now)
+	m.slots[0].occupied[bottleneck] += d
+}
+
+// strain returns the part of the time in which the worst bottleneck was occupied for the work in ranges.
+// It leaves out catching up, or each replica that is added would call for the next.
+func (m *workMeter) strain(now time.Time, ranges hashrange.Set) float64 {
+	work := balance.Points(m.rates(now, ranges)).Total().Work
+	var window, all, worst time.Duration
+	occupied := map[string]time.Duration{}
+	for i, s := range m.slots {
+		window += m.length(now, i)
+		all += s.all
+		for bottleneck, d := range s.occupied {
+			occupied[bottleneck] += d
+			worst = max(worst, occupied[bottleneck])
+		}
+	}
+	if all == 0 {
+		return 0
+	}
+	// Work that was inherited was not done here.
+	own := min(float64(work)/table.Worker*window.Seconds()/all.Seconds(), 1)
+	return min(worst.Seconds()/window.Seconds(), 1) * own
 }
 
 // length returns how long slot i has run.

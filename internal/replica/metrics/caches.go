@@ -10,6 +10,7 @@ import (
 	"github.com/knshard/knshard/internal/pure/filtering"
 	"github.com/knshard/knshard/internal/pure/hashrange"
 	"github.com/knshard/knshard/internal/pure/table"
+	"github.com/knshard/knshard/internal/pure/version"
 )
 
 // Caches is the state of a process's sharded informers.
@@ -36,6 +37,8 @@ func ObserveCaches(e Exporter, snapshot func() Caches) (unregister func(), err e
 	notHeld := all.add(Counter, "kn.shard.lookups.not_held", "{lookup}", "Lister calls outside this replica's share that got no answer", resourceLabel)
 	readThrough := all.add(Counter, "kn.shard.lookups.read_through", "{lookup}", "Lister calls that were put to the API server", resourceLabel)
 	failed := all.add(Counter, "kn.shard.lookups.failed", "{lookup}", "Attempts to answer a lister outside the share that the API server failed", resourceLabel, verbLabel)
+	build := all.add(Gauge, "kn.shard.build.info", "{state}", "1, with the versions of knshard, of the program and of Go", "kn.shard.version", "kn.shard.program.version", "kn.shard.go.version")
+	versions := version.Get()
 	key := all.add(Gauge, "kn.shard.key", "{state}", "1 for the shard key", keyLabel)
 	byRange := all.add(Gauge, "kn.shard.server.filtering", "{state}", "1 if the API server can filter by range, and 0 if not")
 	modes := all.add(Gauge, "kn.shard.filtering", "{state}", "1 for the way in which a resource is filtered: by range, by namespace or in the client", resourceLabel, modeLabel)
@@ -44,6 +47,7 @@ func ObserveCaches(e Exporter, snapshot func() Caches) (unregister func(), err e
 	_, unregister, err = e.Export(all, func(observe Observe) {
 		s := snapshot()
 		observe(byRange, oneIf(s.ByRange))
+		observe(build, 1, versions.Knshard, versions.Program, versions.Go)
 		observe(key, 1, string(s.Key))
 		for resource, stats := range s.ByResource {
 			observe(objects, float64(stats.Objects), resource)

@@ -13,15 +13,15 @@ import (
 
 // Recorder records what the coordinator does.
 type Recorder struct {
-	given, gained, fencings, failures atomic.Int64
+	given, gained, fencings, peersFenced, failures atomic.Int64
 
 	drain, sync *Metric
 	record      Observe
 }
 
-// NewRecorder also reports what status returns, until unregister is called. The
+// NewRecorder also reports what status and backlog return, until unregister is called. The
 // results are usable even with an error.
-func NewRecorder(e Exporter, status func() protocol.Status) (r *Recorder, unregister func(), err error) {
+func NewRecorder(e Exporter, status func() (s protocol.Status, started bool), backlog func() table.Backlog) (r *Recorder, unregister func(), err error) {
 	var all set
 	r = &Recorder{
 		drain: all.add(Histogram, "kn.shard.drain.duration", "s", "How long a handover waited for running reconciles"),
@@ -29,12 +29,18 @@ func NewRecorder(e Exporter, status func() protocol.Status) (r *Recorder, unregi
 	}
 	handovers := all.add(Counter, "kn.shard.handovers", "{handover}", "Handovers that this replica has drained for (out) or synced (in)", directionLabel)
 	fencings := all.add(Counter, "kn.shard.fencings", "{fencing}", "Times that this replica found its bucket Lease fenced or deleted")
+	peersFenced := all.add(Counter, "kn.shard.peers_fenced", "{fencing}", "Times that this replica fenced another, whose Lease had expired")
 	failures := all.add(Counter, "kn.shard.renewal.failures", "{failure}", "Renewals of the bucket Lease that failed")
+	joined := all.add(Gauge, "kn.shard.joined", "{state}", "1 once this replica has joined the others")
 	heldRows := all.add(Gauge, "kn.shard.rows", "{row}", "Rows of the table that this replica has")
 	unownedRows := all.add(Gauge, "kn.shard.rows.unowned", "{row}", "Rows of the table that no live replica has, as this one last saw")
 	waitingRows := all.add(Gauge, "kn.shard.rows.waiting", "{row}", "Rows whose keys are not being reconciled, by their pod and the cause, as this replica last saw", podLabel, causeLabel)
 	cutOff := all.add(Gauge, "kn.shard.cut_off", "{state}", "1 while this replica has no renewal within the renew deadline")
 	work := all.add(Fraction, "kn.shard.busy_workers", "{worker}", "How many workers its reconciles have kept busy, on average over two lease durations")
+	strain := all.add(Fraction, "kn.shard.strain", "{replica}", "How near it has been to the limit of its workers or of a client's rate, from 0 to 1")
+	queued := all.add(Gauge, "kn.shard.backlog", "{key}", "Keys that wait for a worker of this replica")
+	wait := all.add(Fraction, "kn.shard.backlog.wait", "s", "How long the oldest of them has waited")
+	wanted := all.add(Gauge, "kn.shard.replicas.wanted", "{replica}", "How many replicas in all the memory and the work call for")
 	size := all.add(Gauge, "kn.shard.cached", "By", "The estimated memory of the objects in this replica's rows")
 	capacity := all.add(Gauge, "kn.shard.capacity", "By", "How much memory its rows may take, or 0 with no limit")
 	waiting := all.add(Gauge, "kn.shard.parked", "By", "The estimated memory of the objects that fit in no replica")
@@ -43,8 +49,13 @@ func NewRecorder(e Exporter, status func() protocol.Status) (r *Recorder, unregi
 		observe(handovers, float64(r.given.Load()), "out")
 		observe(handovers, float64(r.gained.Load()), "in")
 		observe(fencings, float64(r.fencings.Load()))
+		observe(peersFenced, float64(r.peersFenced.Load()))
 		observe(failures, float64(r.failures.Load()))
-		s := status()
+		s, started := status()
+		observe(joined, oneIf(s.Joined))
+		if !started {
+			return
+		}
 		observe(heldRows, float64(s.Rows))
 		observe(unownedRows, float64(s.Unowned))
 		for w, rows := range s.Waiting {
@@ -52,6 +63,13 @@ func NewRecorder(e Exporter, status func() protocol.Status) (r *Recorder, unregi
 		}
 		observe(cutOff, oneIf(s.CutOff))
 		observe(work, float64(s.Load.Work)/table.Worker)
+		observe(strain, float64(s.Strain)/table.Saturated)
+		b := backlog()
+		observe(queued, float64(b.Keys))
+		observe(wait, b.Wait.Duration().Seconds())
+		if s.Demand.Replicas > 0 {
+			observe(wanted, float64(s.Demand.Replicas))
+		}
 		observe(size, float64(s.Load.Bytes))
 		observe(capacity, float64(s.Capacity))
 		observe(waiting, float64(s.Shortage.Bytes))
@@ -75,6 +93,11 @@ func (r *Recorder) Synced(took time.Duration) {
 // Fenced implements protocol.Recorder.
 func (r *Recorder) Fenced() {
 	r.fencings.Add(1)
+}
+
+// FencedPeer implements protocol.Recorder.
+func (r *Recorder) FencedPeer() {
+	r.peersFenced.Add(1)
 }
 
 // RenewalFailed implements protocol.Recorder.

@@ -156,6 +156,7 @@ type silent struct{}
 
 func (silent) Drained(time.Duration) {}
 func (silent) Synced(time.Duration)  {}
+func (silent) FencedPeer()           {}
 func (silent) Fenced()               {}
 func (silent) RenewalFailed()        {}
 func (silent) Event(protocol.Event)  {}
