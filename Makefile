@@ -12,7 +12,7 @@ BENCH ?= $(subst $() ,|,$(USERS_BENCH:%=^Benchmark%$$))
 REPEAT ?= 1
 
 .PHONY: help controlplane test demo demo-tekton image-tekton lint codegen verify-codegen verify-api verify-pin \
-	test-short test-on-servers test-without-servers test-on-call test-deletions test-client-gates test-alerts test-tekton test-eventing test-operators test-image test-old-server compat mutants fuzz soak soak-simulation soak-processes bench bench-old-server
+	test-short test-on-servers test-without-servers test-on-call test-deletions test-client-gates test-alerts test-tekton test-eventing test-operators test-deploy test-dist dist test-image test-old-server compat mutants fuzz soak soak-simulation soak-processes bench bench-old-server
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-17s %s\n", $$1, $$2 }' Makefile
@@ -43,7 +43,7 @@ test-without-servers:
 	@nice $(GO_TEST) pkgname --format-hide-empty-pkg -- -race -short -p 1 -timeout 30m ./...
 	@cd ctrlshard && nice $(GO_TEST) pkgname --format-hide-empty-pkg -- -race -p 1 ./...
 	@nice $(GO_TEST) pkgname -- -timeout 30m ./internal/replica/engine ./internal/pure/balance
-	@cd test && nice $(GO_TEST) pkgname --format-hide-empty-pkg -- -race -p 1 -timeout 60m $$(go list ./... | grep -vE '/test/(e2e|tekton|eventing|operators)$$')
+	@cd test && nice $(GO_TEST) pkgname --format-hide-empty-pkg -- -race -p 1 -timeout 60m $$(go list ./... | grep -vE '/test/(e2e|tekton|eventing|operators|deploy|dist)$$')
 
 test-on-call: controlplane ## Cause each fault of docs/failures.md, and hold status, metrics and alerts to the journals
 	cd test && go test -race -v -parallel 5 -timeout 60m ./e2e -run TestOnCall -every-incident
@@ -98,6 +98,15 @@ test-eventing: controlplane ## Compare every object under sharded and stock Knat
 
 test-operators: controlplane ## Compare JobSet and cert-manager's cainjector under ctrlshard with stock's, through a join, a stop and a kill
 	cd test && go test -v -timeout 60m -count 1 -parallel 3 ./operators
+
+test-deploy: controlplane ## Follow docs/tekton.md with kubectl, a controller manager and Prometheus
+	cd test && go test -v -timeout 60m -count 1 ./deploy
+
+dist: ## Build kubectl-shard's archives and its krew manifest into bin/dist, from a commit that has a tag
+	"$$(hack/tool.sh goreleaser)" release --clean --skip publish
+
+test-dist: ## Tag a clone of HEAD, run "make dist" there, and run the plugin from an archive
+	cd test && go test -v -timeout 60m -count 1 ./dist
 
 test-image: ## Build the Tekton image, push it to a registry on loopback, and run what is in it
 	cd examples/tekton && go test -v -timeout 30m -count 1 .

@@ -3,7 +3,7 @@ kind: Deployment
 metadata:
   name: sample
 spec:
-  replicas: 3
+  # There is no "replicas", so that applying this again undoes no scaling.
   selector:
     matchLabels: {app: sample}
   strategy:
@@ -48,7 +48,7 @@ spec:
             httpGet: {path: /health, port: probes}
             initialDelaySeconds: 30
           resources:
-            # docs/performance.md says how to size the memory.
+            # "kubectl shard plan" prints the memory to give it.
             requests: {cpu: 100m, memory: 256Mi}
             limits: {memory: 256Mi}
           securityContext:

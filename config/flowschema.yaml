@@ -1,8 +1,8 @@
 # Optional, and not in kustomization.yaml: applying it takes a cluster administrator.
 #
-# The API server reserves a priority level for the leader election of kube-system
-# alone. Any other controller's Lease requests queue with its reconciles' in
-# workload-low. This gives them a small level of their own.
+# The API server's priority level for leader election is for kube-system alone, and
+# covers no list. So even there some Lease requests queue with those of reconciles.
+# This gives them all a small level of their own.
 apiVersion: flowcontrol.apiserver.k8s.io/v1
 kind: PriorityLevelConfiguration
 metadata:
@@ -23,8 +23,8 @@ metadata:
   name: knshard-sample-leases
 spec:
   priorityLevelConfiguration: {name: knshard-leases}
-  # After the built-in schemas for kube-system, and before service-accounts at 9000.
-  matchingPrecedence: 1000
+  # Before the built-in schemas kube-system-service-accounts, at 900, and service-accounts.
+  matchingPrecedence: 850
   distinguisherMethod: {type: ByUser}
   rules:
     - subjects:

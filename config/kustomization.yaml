@@ -9,3 +9,7 @@ resources:
   - configmaps.yaml
   - deployment.yaml
   - pdb.yaml
+  # Add this if you run the Prometheus Operator.
+  # - prometheus
+  # Add this too if an adapter serves Prometheus' metrics to the autoscaler.
+  # - autoscaler

@@ -57,10 +57,22 @@ promtool)
 kube-apiserver-1.34)
   conda_tool kubernetes-server 1.34.3 kube-apiserver
   ;;
+kube-controller-manager)
+  conda_tool kubernetes-server 1.34.3 kube-controller-manager
+  ;;
+kubectl)
+  conda_tool kubernetes-client 1.34.3 kubectl
+  ;;
+prometheus)
+  conda_tool prometheus 2.34.0 prometheus
+  ;;
+goreleaser)
+  conda_tool goreleaser 2.11.2 goreleaser
+  ;;
 ko)
   command -v ko || conda_tool ko 0.18.1 ko
   ;;
 *)
-  die "usage: tool.sh golangci-lint | gotestsum | apidiff | promtool | kube-apiserver-1.34 | ko"
+  die "usage: tool.sh golangci-lint | gotestsum | apidiff | promtool | kube-apiserver-1.34 | kube-controller-manager | kubectl | prometheus | goreleaser | ko"
   ;;
 esac

@@ -29,6 +29,13 @@ go run ./cmd/injection-gen-shard \
   --output-dir injection \
   --go-header-file "${header}"
 
+echo "Generating the PrometheusRule"
+{
+  echo "# Code generated from alerts.yaml by hack/update-codegen.sh. DO NOT EDIT."
+  printf '%s\n' "apiVersion: monitoring.coreos.com/v1" "kind: PrometheusRule" "metadata:" "  name: knshard" "spec:"
+  sed 's/^/  /' config/prometheus/alerts.yaml
+} >config/prometheus/rule.yaml
+
 echo "Generating the sample's client"
 cd "${REPO_ROOT}/test"
 sample=github.com/knshard/knshard/test/sample

@@ -13,18 +13,14 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // as kubectl does
-	"k8s.io/klog/v2"
 
 	"github.com/knshard/knshard/internal/plugin"
 )
 
 func main() {
-	// client-go logs the errors that it also returns.
-	klog.SetLogger(logr.Discard())
 	args := os.Args[1:]
 	// kubectl completes a plugin's arguments through a program of this name.
 	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl_complete-") {

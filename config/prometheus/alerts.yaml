@@ -1,4 +1,4 @@
-# These take each scrape job to be one component.
+# These take each scrape job to be one component, and need the label "pod" on its targets.
 groups:
   - name: knshard
     rules:
@@ -13,11 +13,13 @@ groups:
           summary: Some keys of {{ $labels.job }} have no owner. Run "kubectl shard status".
       - alert: ShardNoReplicas
         # After a rollback, stock replicas are up. After an uninstall, this fires until a day has passed.
-        expr: max by (job) (max_over_time(kn_shard_rows[1d])) unless on (job) up == 1
+        expr: |
+          max by (job) (max_over_time(kn_shard_rows[1d]) or max_over_time(kn_shard_joined[1d]))
+            unless on (job) (up == 1 unless on (job, instance) kn_shard_joined == 0)
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: No replica of {{ $labels.job }} answers. Check its pods.
+          summary: No replica of {{ $labels.job }} answers and has joined. Check its pods and their logs.
       - alert: ShardReplicasNeeded
         expr: max by (job) (kn_shard_replicas_needed) > 0
         for: 2m
@@ -36,24 +38,32 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} cannot catch up with {{ $labels.kn_shard_resource }}. Its log says why."
+          summary: "{{ $labels.pod }} cannot catch up with {{ $labels.kn_shard_resource }}. Its log says why."
       - alert: ShardObjectUndecodable
         expr: max by (job, kn_shard_resource) (kn_shard_objects_undecodable) > 0
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.job }} cannot decode or transform some {{ $labels.kn_shard_resource }}. Run \"kubectl shard status\"."
+      - alert: ShardKeysWait
+        # A replica that has just gained rows reconciles all of their keys, behind any that change.
+        expr: |
+          max_over_time(kn_shard_backlog_wait_seconds[5m]) > 20
+            and on (job, instance) kn_shard_handovers_total{kn_shard_direction="in"} == kn_shard_handovers_total offset 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Keys have waited for {{ $value | humanizeDuration }} in the queues of {{ $labels.pod }}. Run \"kubectl shard status\"."
       - alert: ShardRenewalsFailing
         expr: rate(kn_shard_renewal_failures_total[2m]) > 0
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} cannot renew its Lease. Check the API server and the RBAC."
+          summary: "{{ $labels.pod }} cannot renew its Lease. Check the API server and the RBAC."
       - alert: ShardFencedRepeatedly
         expr: increase(kn_shard_fencings_total[30m]) > 2
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} keeps losing its Lease. Check its CPU limit and its network."
+          summary: "{{ $labels.pod }} keeps losing its Lease. Check its CPU limit and its network."
       - alert: ShardHandoversUnending
         expr: sum by (job) (rate(kn_shard_handovers_total{kn_shard_direction="out"}[10m])) > 0
         for: 1h

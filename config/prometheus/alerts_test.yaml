@@ -59,6 +59,16 @@ tests:
       - {series: 'up{job="gone",instance="n"}', values: 1x10 0x79}
       - {series: 'kn_shard_rows{job="rolled-back",instance="o"}', values: 1x10 stale}
       - {series: 'up{job="rolled-back",instance="p"}', values: _x10 1x80}
+      - {series: 'kn_shard_joined{job="no-room",instance="q"}', values: 0x90}
+      - {series: 'up{job="no-room",instance="q"}', values: 1x90}
+      - {series: 'kn_shard_joined{job="stalled-rollout",instance="r"}', values: 0x90}
+      - {series: 'up{job="stalled-rollout",instance="r"}', values: 1x90}
+      - {series: 'up{job="stalled-rollout",instance="stock"}', values: 1x90}
+
+      - {series: 'kn_shard_backlog_wait_seconds{job="burst",instance="i",pod="app-i"}', values: 0x87 31 0x2}
+      - {series: 'kn_shard_handovers_total{job="burst",instance="i",pod="app-i",kn_shard_direction="in"}', values: 1x90}
+      - {series: 'kn_shard_backlog_wait_seconds{job="well",instance="c"}', values: 0x85 90 0x4}
+      - {series: 'kn_shard_handovers_total{job="well",instance="c",kn_shard_direction="in"}', values: 1x84 2x5}
     promql_expr_test:
       - expr: count by (alertname, job) (ALERTS{alertstate="firing"})
         eval_time: 90m
@@ -66,6 +76,8 @@ tests:
           - {labels: '{alertname="ShardRowsUnowned",job="sick"}', value: 1}
           - {labels: '{alertname="ShardRowsUnowned",job="outage"}', value: 1}
           - {labels: '{alertname="ShardNoReplicas",job="gone"}', value: 1}
+          - {labels: '{alertname="ShardNoReplicas",job="no-room"}', value: 1}
+          - {labels: '{alertname="ShardKeysWait",job="burst"}', value: 1}
           - {labels: '{alertname="ShardReplicasNeeded",job="sick"}', value: 1}
           - {labels: '{alertname="ShardMemoryLimitTooLow",job="giant"}', value: 1}
           - {labels: '{alertname="ShardCacheStale",job="sick"}', value: 1}
@@ -82,6 +94,12 @@ tests:
           - {labels: '{alertname="ShardInFallback",job="client"}', value: 1}
           - {labels: '{alertname="ShardExclusionsIncomplete",job="short-urls"}', value: 1}
     alert_rule_test:
+      - alertname: ShardKeysWait
+        eval_time: 90m
+        exp_alerts:
+          - exp_labels: {job: burst, instance: i, pod: app-i, severity: warning}
+            exp_annotations:
+              summary: Keys have waited for 31s in the queues of app-i. Run "kubectl shard status".
       - alertname: ShardRowsUnowned
         eval_time: 6m
         exp_alerts:

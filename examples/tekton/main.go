@@ -70,6 +70,9 @@ func withSharding(ctx context.Context, s *settings) context.Context {
 	if s.shardKey == ownerKey {
 		options = append(options, bucket.ByOwner(&v1.PipelineRun{}, &v1.TaskRun{}, &v1beta1.CustomRun{}, &corev1.Pod{}))
 	}
+	if !s.memoryLimit.IsZero() {
+		options = append(options, bucket.WithMemoryLimit(s.memoryLimit.Value()))
+	}
 	if s.strictReads {
 		ctx = sharding.WithStrictReads(ctx)
 	}

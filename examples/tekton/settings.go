@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/tektoncd/pipeline/pkg/apis/pipeline"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/client-go/rest"
 	"knative.dev/pkg/controller"
 	"knative.dev/pkg/injection"
@@ -35,6 +36,8 @@ type settings struct {
 	// shardKey is empty unless the flag is given.
 	shardKey   string
 	drainLimit time.Duration
+	// memoryLimit is zero unless the flag is given.
+	memoryLimit resource.QuantityValue
 }
 
 // readSettings parses the flags and the environment.
@@ -50,7 +53,7 @@ func readSettings() (*settings, *rest.Config, error) {
 	if s.disableHA && s.sharded && s.shardKey != "" {
 		return nil, nil, errors.New("-disable-ha turns off the Leases that -shard-key needs: remove one of the two flags")
 	}
-	return s, cfg, s.tekton.Images.Validate()
+	return s, cfg, errors.Join(checkRelease(os.Getenv("TEKTON_RELEASE")), s.tekton.Images.Validate())
 }
 
 func (s *settings) defineReleaseFlags() error {
@@ -88,6 +91,7 @@ func (s *settings) defineShardFlags() {
 		return nil
 	})
 	flag.DurationVar(&s.drainLimit, "drain-limit", 20*time.Second, "How long a handover may take. Keep the pod's grace period 10 s longer.")
+	flag.Var(&s.memoryLimit, "memory-limit", "A quantity such as 2Gi, for a container that has no limit of its own.")
 	flag.BoolVar(&s.strictReads, "strict-reads", false, "Stop at the first read that borrows from another replica's share.")
 	flag.BoolVar(&s.probes, "probes", true, "Serve health probes, on PROBES_PORT or else 8080.")
 }

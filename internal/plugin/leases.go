@@ -8,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -20,6 +19,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/knshard/knshard/internal/pure/table"
+	"github.com/knshard/knshard/internal/replica/serverclock"
 )
 
 // This file finds components, and reads their Leases.
@@ -33,29 +33,10 @@ func (c component) String() string {
 	return c.namespace + "/" + c.name
 }
 
-// listing is a list of Leases, and when it was taken.
+// listing is a list of Leases, and when it was taken by the API server's clock.
 type listing struct {
 	leases []coordinationv1.Lease
 	now    time.Time
-}
-
-// serverClock tells the time by the API server's last reply, since the clock of
-// an operator's machine may be off by more than a renewal is ever late.
-type serverClock struct {
-	http.RoundTripper
-	now time.Time
-}
-
-func (c *serverClock) RoundTrip(req *http.Request) (*http.Response, error) {
-	resp, err := c.RoundTripper.RoundTrip(req)
-	if c.now = time.Now(); err != nil {
-		return nil, err
-	}
-	// The header is rounded down to the second.
-	if date, err := http.ParseTime(resp.Header.Get("Date")); err == nil {
-		c.now = date.Add(min(max(c.now.Sub(date), 0), time.Second))
-	}
-	return resp, nil
 }
 
 // list lists all of a namespace's Leases, because stock's have no label. With no
@@ -65,11 +46,9 @@ func (a *app) list(ctx context.Context, namespace string) (listing, error) {
 	if err != nil {
 		return listing{}, err
 	}
-	cfg, clock := rest.CopyConfig(cfg), &serverClock{}
-	cfg.Wrap(func(next http.RoundTripper) http.RoundTripper {
-		clock.RoundTripper = next
-		return clock
-	})
+	var clock serverclock.Clock
+	cfg = rest.CopyConfig(cfg)
+	cfg.Wrap(clock.Wrap)
 	client, err := coordinationclient.NewForConfig(cfg)
 	if err != nil {
 		return listing{}, err
@@ -82,7 +61,7 @@ func (a *app) list(ctx context.Context, namespace string) (listing, error) {
 	if err != nil {
 		return listing{}, err
 	}
-	return listing{list.Items, clock.now}, nil
+	return listing{list.Items, time.Now().Add(-clock.Skew())}, nil
 }
 
 // components returns those with the name, or all if that is empty. It leaves out

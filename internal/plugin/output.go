@@ -4,6 +4,7 @@
 package plugin
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -12,52 +13,99 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/printers"
 	"sigs.k8s.io/yaml"
 )
 
-// format is the value of --output.
-type format string
-
 var formats = []string{"wide", "json", "yaml", "name"}
 
-func (f *format) String() string { return string(*f) }
-func (*format) Type() string     { return "string" }
+// output is how to print an answer.
+type output struct {
+	// name is that of the format, without its template.
+	name      string
+	noHeaders bool
+	// template is nil unless the format has one.
+	template printers.ResourcePrinter
+}
 
-func (f *format) Set(value string) error {
-	if value = strings.ToLower(value); !slices.Contains(formats, value) {
-		return fmt.Errorf("use one of %s", strings.Join(formats, ", "))
+// addFlags returns a function to call once they are parsed.
+func (o *output) addFlags(root *cobra.Command) (parse func() error) {
+	templates := genericclioptions.NewKubeTemplatePrintFlags()
+	root.PersistentFlags().BoolVar(&o.noHeaders, "no-headers", false, "Print only the rows of the table")
+	root.PersistentFlags().StringVar(templates.TemplateArgument, "template", "", "The template, or its file, for -o jsonpath or -o go-template")
+	root.PersistentFlags().BoolVar(templates.AllowMissingKeys, "allow-missing-template-keys", true, "Let a template name a field that is absent")
+	all := strings.Join(slices.Concat(formats, templates.AllowedFormats()), ", ")
+	value := root.PersistentFlags().StringP("output", "o", "", "The output format: one of "+all)
+	return func() (err error) {
+		name, _, _ := strings.Cut(*value, "=")
+		o.name = strings.ToLower(name)
+		if *value == "" && *templates.TemplateArgument != "" {
+			*value = "go-template"
+		}
+		if *value == "" || slices.Contains(formats, strings.ToLower(*value)) {
+			return nil
+		}
+		o.template, err = templates.ToPrinter(*value)
+		if genericclioptions.IsNoCompatiblePrinterError(err) {
+			return fmt.Errorf("there is no output format %.100q: use one of %s", name, all)
+		}
+		return err
 	}
-	*f = format(value)
-	return nil
+}
+
+// separator goes between two answers of a watch.
+func (o *output) separator() string {
+	switch {
+	case o.name == "yaml":
+		return "---\n"
+	case o.name == "" || o.name == "wide":
+		return "\n"
+	}
+	return ""
 }
 
 // result is a command's answer. Its text must have been through printable.
 type result interface {
 	names() []string
+	// table is the main one that print shows.
+	table(wide bool) grid
 	print(w io.Writer, wide bool)
 }
 
 func (a *app) print(r result) error {
-	var text []byte
-	var err error
-	switch a.output {
-	case "json":
-		text, err = json.MarshalIndent(r, "", "    ")
+	text, err := json.MarshalIndent(r, "", "    ")
+	if err != nil {
+		return err
+	}
+	switch o := &a.output; {
+	case o.template != nil:
+		var fields unstructured.Unstructured
+		// Unlike the standard library's, this keeps whole numbers whole.
+		if err := utiljson.Unmarshal(text, &fields.Object); err != nil {
+			return err
+		}
+		return o.template.PrintObj(&fields, a.Out)
+	case o.name == "json":
 		text = append(text, '\n')
-	case "yaml":
-		text, err = yaml.Marshal(r)
-	case "name":
+	case o.name == "yaml":
+		if text, err = yaml.JSONToYAML(text); err != nil {
+			return err
+		}
+	case o.name == "name":
+		text = nil
 		for _, name := range r.names() {
 			text = append(text, name+"\n"...)
 		}
+	case o.noHeaders:
+		r.table(o.name == "wide")[1:].print(a.Out)
+		return nil
 	default:
-		w := printers.GetNewTabWriter(a.Out)
-		r.print(w, a.output == "wide")
-		return w.Flush()
-	}
-	if err != nil {
-		return err
+		r.print(a.Out, o.name == "wide")
+		return nil
 	}
 	_, err = a.Out.Write(text)
 	return err
@@ -85,19 +133,32 @@ func printables(texts []string) []string {
 	return out
 }
 
-func row(w io.Writer, cells ...string) {
-	for i, cell := range cells {
-		if cell == "" {
-			cells[i] = "-"
+// grid is the rows of a table. The first has its headers.
+type grid [][]string
+
+func (g grid) print(w io.Writer) {
+	columns := printers.GetNewTabWriter(w)
+	for _, row := range g {
+		for i, cell := range row {
+			row[i] = cmp.Or(cell, "-")
 		}
+		fmt.Fprintln(columns, strings.Join(row, "\t"))
 	}
-	fmt.Fprintln(w, strings.Join(cells, "\t"))
+	_ = columns.Flush()
 }
 
-// bar draws a share of all objects.
-func bar(objects, total int) string {
+// bar draws a part of a total.
+func bar(part, total int64) string {
 	const width = 20
-	share := float64(objects) / float64(max(total, 1))
+	share := float64(part) / float64(max(total, 1))
 	filled := int(share*width + 0.5)
 	return fmt.Sprintf("%s%s %3.0f%%", strings.Repeat("#", filled), strings.Repeat(".", width-filled), 100*share)
+}
+
+// size rounds up, so that only nothing is 0.
+func size(bytes int64) string {
+	if bytes < 1_000_000 {
+		return fmt.Sprint((bytes+999)/1000, " kB")
+	}
+	return fmt.Sprint((bytes+999_999)/1_000_000, " MB")
 }

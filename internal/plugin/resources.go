@@ -5,23 +5,28 @@ package plugin
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"unicode"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/metadata"
-
-	"github.com/knshard/knshard/internal/cache/census"
+	"k8s.io/client-go/restmapper"
 )
 
 // resource is a type of object on the server.
 type resource struct {
-	name       string
-	kind       schema.GroupKind
-	namespaced bool
-	client     metadata.Getter
+	// name is the full one, and typed is as the user spelt it.
+	name, typed string
+	kind        schema.GroupKind
+	namespaced  bool
+	client      metadata.Getter
+	objects     dynamic.NamespaceableResourceInterface
 }
 
 // in ignores the namespace for a resource that has none, as kubectl does.
@@ -32,12 +37,37 @@ func (r resource) in(namespace string) metadata.ResourceInterface {
 	return r.client.Namespace(namespace)
 }
 
+var errNoResource = errors.New("the server has no resource")
+
+// resolveAll takes lists of names, and of categories such as "all". It returns each resource once.
+func (a *app) resolveAll(lists ...string) (resources []resource, _ error) {
+	discovery, err := a.flags.ToDiscoveryClient()
+	if err != nil {
+		return nil, err
+	}
+	for name := range strings.FieldsFuncSeq(strings.Join(lists, ","), func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
+		names := []string{name}
+		if members, ok := restmapper.NewDiscoveryCategoryExpander(discovery).Expand(strings.ToLower(name)); ok {
+			names = nil
+			for _, member := range members {
+				names = append(names, member.String())
+			}
+		}
+		for _, name := range names {
+			r, err := a.resolve(name)
+			if err != nil {
+				return nil, err
+			}
+			if !slices.ContainsFunc(resources, func(other resource) bool { return other.name == r.name }) {
+				resources = append(resources, r)
+			}
+		}
+	}
+	return resources, nil
+}
+
 // resolve finds a resource by any name that kubectl knows it by.
 func (a *app) resolve(name string) (resource, error) {
-	client, err := a.metadataClient()
-	if err != nil {
-		return resource{}, err
-	}
 	mapper, err := a.flags.ToRESTMapper()
 	if err != nil {
 		return resource{}, err
@@ -48,7 +78,7 @@ func (a *app) resolve(name string) (resource, error) {
 		kind, err = mapper.KindFor(*versioned)
 	}
 	if meta.IsNoMatchError(err) {
-		return resource{}, fmt.Errorf(`the server has no resource %q: see "kubectl api-resources"`, name)
+		return resource{}, fmt.Errorf(`%w %.100q: see "kubectl api-resources"`, errNoResource, name)
 	} else if err != nil {
 		return resource{}, err
 	}
@@ -56,36 +86,42 @@ func (a *app) resolve(name string) (resource, error) {
 	if err != nil {
 		return resource{}, err
 	}
-	return resource{
-		name:       mapping.Resource.GroupResource().String(),
-		kind:       kind.GroupKind(),
-		namespaced: mapping.Scope.Name() == meta.RESTScopeNameNamespace,
-		client:     client.Resource(mapping.Resource),
-	}, nil
+	r, err := a.newResource(mapping.Resource)
+	r.typed = name
+	r.kind = kind.GroupKind()
+	r.namespaced = mapping.Scope.Name() == meta.RESTScopeNameNamespace
+	return r, err
 }
 
-func (a *app) metadataClient() (metadata.Interface, error) {
+func (a *app) newResource(name schema.GroupVersionResource) (resource, error) {
 	cfg, err := a.flags.ToRESTConfig()
 	if err != nil {
-		return nil, err
+		return resource{}, err
 	}
-	return metadata.NewForConfig(cfg)
+	client, err := metadata.NewForConfig(cfg)
+	if err != nil {
+		return resource{}, err
+	}
+	objects, err := dynamic.NewForConfig(cfg)
+	if err != nil {
+		return resource{}, err
+	}
+	return resource{name: name.GroupResource().String(), client: client.Resource(name), objects: objects.Resource(name)}, nil
 }
 
-// namespaceClient needs no discovery, which a server in trouble is slow over.
-func (a *app) namespaceClient() (metadata.ResourceInterface, error) {
-	client, err := a.metadataClient()
-	if err != nil {
-		return nil, err
-	}
-	return client.Resource(schema.GroupVersionResource{Version: "v1", Resource: "namespaces"}), nil
+// namespaceResource needs no discovery, which a server in trouble is slow over.
+func (a *app) namespaceResource() (resource, error) {
+	return a.newResource(schema.GroupVersionResource{Version: "v1", Resource: "namespaces"})
 }
 
 func (a *app) namespaces(ctx context.Context) (names []string, _ error) {
-	client, err := a.namespaceClient()
+	r, err := a.namespaceResource()
 	if err != nil {
 		return nil, err
 	}
-	err = census.Each(ctx, client, "", nil, func(obj metav1.Object) { names = append(names, obj.GetName()) })
+	all, err := r.metadata(ctx, metav1.NamespaceNone, selectors{})
+	for _, obj := range all {
+		names = append(names, obj.Name)
+	}
 	return names, err
 }

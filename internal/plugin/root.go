@@ -3,7 +3,7 @@
 
 // Package plugin is the body of kubectl-shard. It only reads, and it knows of
 // replicas only what their Leases say. Unlike a replica it sees them once, so it
-// judges a Lease's age by the time in it and the API server's clock. Text from the
+// judges a Lease's age by the time in it, on the API server's clock. Text from the
 // cluster is escaped before it is printed.
 package plugin
 
@@ -12,20 +12,23 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"strconv"
 	"strings"
 
+	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
 )
 
 // app is what the commands share.
 type app struct {
 	genericiooptions.IOStreams
 	flags         *genericclioptions.ConfigFlags
-	output        format
+	output        output
 	component     string
 	allNamespaces bool
 }
@@ -45,8 +48,12 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 		SilenceErrors: true,
 	}
 	a.flags.AddFlags(root.PersistentFlags())
-	root.PersistentFlags().VarP(&a.output, "output", "o", "Output format: wide, json, yaml or name")
-	root.AddCommand(a.statusCommand(), a.whichCommand(), a.planCommand())
+	verbosity := root.PersistentFlags().IntP("v", "v", 0, "The level of the log, as in kubectl. From 6 on, it shows requests")
+	parseOutput := a.output.addFlags(root)
+	root.PersistentPreRunE = func(*cobra.Command, []string) error {
+		return errors.Join(setVerbosity(*verbosity), parseOutput())
+	}
+	root.AddCommand(a.statusCommand(), a.whichCommand(), a.planCommand(), a.versionCommand())
 	a.addCompletions(root)
 
 	root.SetArgs(args)
@@ -60,6 +67,15 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 		return 1
 	}
 	return 0
+}
+
+func setVerbosity(level int) error {
+	if level <= 0 {
+		// client-go logs the errors that it also returns.
+		klog.SetLogger(logr.Discard())
+		return nil
+	}
+	return new(klog.Level).Set(strconv.Itoa(level))
 }
 
 func (a *app) report(err error) {

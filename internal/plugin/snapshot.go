@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/knshard/knshard/internal/pure/balance"
+	"github.com/knshard/knshard/internal/pure/demand"
 	"github.com/knshard/knshard/internal/pure/filtering"
 	"github.com/knshard/knshard/internal/pure/gaps"
 	"github.com/knshard/knshard/internal/pure/hashrange"
@@ -54,6 +55,8 @@ type snapshot struct {
 	HeldBack []gap `json:"heldBack,omitempty"`
 	// Shortage is what fits in no replica's memory.
 	Shortage table.Shortage `json:"shortage,omitzero"`
+	// Wanted is how many replicas the memory and the work call for.
+	Wanted demand.Demand `json:"wanted,omitzero"`
 	// Problems are what will not pass without a person.
 	Problems []string `json:"problems"`
 
@@ -72,6 +75,12 @@ type replica struct {
 	Bytes   int64  `json:"bytes,omitempty"`
 	// Work is the mean number of busy workers.
 	Work float64 `json:"work,omitempty"`
+	// Strain is from 0 to 1. Backlog counts the keys that wait for a worker, and Wait is that of the oldest, in seconds.
+	Strain  float64 `json:"strain"`
+	Backlog int     `json:"backlog"`
+	Wait    float64 `json:"wait"`
+	// Version is that of its knshard. It is empty if that is too old to say.
+	Version string `json:"version,omitempty"`
 	// Capacity and Room are in bytes. Room is nil with no memory limit.
 	Capacity         int64       `json:"capacity,omitempty"`
 	Room             *int64      `json:"room,omitempty"`
@@ -122,13 +131,15 @@ func (l listing) snapshot(wanted component) (*snapshot, error) {
 	}
 	shares := t.Shares()
 	for _, lease := range l.leases {
-		seen := gaps.Lease{Lease: &lease, Silence: l.now.Sub(timeOf(lease.Spec.RenewTime))}
+		report, _ := table.DecodeReport(lease.Annotations[table.ReportAnnotation])
+		toServerTime(&lease, report)
+		seen := gaps.Lease{Lease: &lease, Report: report, Silence: l.now.Sub(timeOf(lease.Spec.RenewTime))}
 		switch c.role(&lease) {
 		case table.RoleGuard:
 			s.state.Guards = append(s.state.Guards, seen)
 		case table.RoleBucket:
-			seen.Report, _ = table.DecodeReport(lease.Annotations[table.ReportAnnotation])
-			s.state.Buckets, s.Replicas = append(s.state.Buckets, seen), append(s.Replicas, newReplica(seen, shares[lease.UID]))
+			s.state.Buckets = append(s.state.Buckets, seen)
+			s.Replicas = append(s.Replicas, newReplica(seen, shares[lease.UID]))
 		}
 	}
 	slices.SortFunc(s.Replicas, func(a, b replica) int { return cmp.Or(cmp.Compare(a.Pod, b.Pod), cmp.Compare(a.Bucket, b.Bucket)) })
@@ -139,18 +150,12 @@ func (l listing) snapshot(wanted component) (*snapshot, error) {
 		}
 	}
 	s.Shortage = table.ShortageOf(staying)
+	s.Wanted = demand.Of(s.state)
 	s.Stock, s.StockPods = s.state.Stock()
 	s.StockPods = stockPods(s.StockPods)
 	s.findGaps()
 	s.findProblems()
 	return s, nil
-}
-
-func timeOf(t *metav1.MicroTime) time.Time {
-	if t == nil {
-		return time.Time{}
-	}
-	return t.Time
 }
 
 // stockPods undoes knative's identities, which are the pod's name, "_" and a UUID.
@@ -176,6 +181,10 @@ func newReplica(l gaps.Lease, share hashrange.Set) replica {
 	}
 	load := balance.Reported(report, share)
 	r.Objects, r.Bytes, r.Work = load.Objects, load.Bytes, float64(load.Work)/table.Worker
+	r.Strain = float64(report.Strain) / table.Saturated
+	r.Backlog = report.Backlog.Keys
+	r.Wait = report.Backlog.Wait.Duration().Seconds()
+	r.Version = printable(report.Build)
 	if m := report.Memory; m.Capacity > 0 || len(m.Parked) > 0 {
 		r.Capacity, r.Room = m.Capacity, &m.Room
 	}

@@ -81,7 +81,8 @@ func (a *app) statuses(ctx context.Context) (all statuses, _ error) {
 }
 
 func (a *app) printStatuses(ctx context.Context, all statuses) error {
-	if a.nameNamespaces(ctx, all.Items); a.allNamespaces {
+	a.nameNamespaces(ctx, all.Items)
+	if a.allNamespaces {
 		return a.print(all)
 	}
 	return a.print(all.Items[0])
@@ -92,6 +93,18 @@ func (all statuses) names() (names []string) {
 		names = append(names, s.names()...)
 	}
 	return names
+}
+
+func (all statuses) table(wide bool) grid {
+	g := grid{nil}
+	for _, s := range all.Items {
+		rows := s.table(wide)
+		g[0] = append([]string{"NAMESPACE"}, rows[0]...)
+		for _, row := range rows[1:] {
+			g = append(g, append([]string{s.Namespace}, row...))
+		}
+	}
+	return g
 }
 
 func (all statuses) print(w io.Writer, wide bool) {
@@ -127,7 +140,7 @@ func (a *app) follow(ctx context.Context, first statuses) error {
 		if last = all.digest(); last == before || len(all.Items) == 0 {
 			continue
 		}
-		fmt.Fprint(a.Out, map[format]string{"": "\n", "wide": "\n", "yaml": "---\n"}[a.output])
+		fmt.Fprint(a.Out, a.output.separator())
 		if err := a.printStatuses(ctx, all); err != nil {
 			return err
 		}
@@ -137,12 +150,15 @@ func (a *app) follow(ctx context.Context, first statuses) error {
 // digest is the same for statuses that differ only by renewals.
 func (all statuses) digest() (text string) {
 	for _, s := range all.Items {
-		text += fmt.Sprintln(s.Namespace, s.Component, s.Epoch, s.Stock, s.StockPods, len(s.Problems), s.Shortage.Replicas)
+		text += fmt.Sprintln(s.Namespace, s.Component, s.Epoch, s.Stock, s.StockPods, len(s.Problems), s.Shortage.Replicas, s.Wanted)
 		for _, g := range s.gaps() {
 			text += fmt.Sprintln(g.Range, g.Reason, g.Until.Unix())
 		}
 		for _, r := range s.Replicas {
 			text += fmt.Sprintln(r.Bucket, r.State, r.Objects, r.Filtering, r.FilteringMode, r.Undecodable)
+			if r.behind() {
+				text += fmt.Sprintln(r.Backlog, r.Wait)
+			}
 			for _, b := range r.Borrowed {
 				text += fmt.Sprintln(b.Resource, b.Whole, b.Objects)
 			}

@@ -115,7 +115,10 @@ func TestStatusIsAsTheManualShows(t *testing.T) {
 	c.all(func(_ *coordinationv1.Lease, r *table.Report) {
 		r.Filtering = filtering.ByNamespace
 		r.Memory = table.Memory{Capacity: 100e6, Room: 50e6}
+		r.Build = "v0.1.0"
+		r.Strain = 500
 	})
+	c.reports[1].Backlog = table.Backlog{Keys: 420, Wait: 31_000}
 	c.reports[1].Borrowed = []table.Borrowed{{Resource: "pods", Whole: true, Objects: 200, Bytes: 4e6}, {Resource: "configmaps", Objects: 12, Bytes: 30e3}}
 	c.buckets[2].Spec.RenewTime = ago(23)
 	s := c.snapshot(t)
@@ -207,6 +210,29 @@ func TestStatusSaysWhoseKeysWaitAndWhatNeedsAPerson(t *testing.T) {
 			func(c *cluster) { c.all(waiting); c.reports[0].StockPeriod = 25_000; c.guard("old-1_uuid", 24) },
 			"Stock replicas have every key (old-1). The sharded ones take over 60s after the last of them has stopped.\n",
 		},
+		"the clocks are ahead, and all are dead": {
+			func(c *cluster) {
+				c.all(func(l *coordinationv1.Lease, r *table.Report) { l.Spec.RenewTime, r.Skew = ago(3), 120_000 })
+			},
+			"Unowned: 0-team, 1-team: a has stopped renewing. No replica is there to take over.\n" +
+				"Unowned: B: b has stopped renewing. No replica is there to take over.\n" + nobody,
+		},
+		"the clocks are behind, and all work": {
+			func(c *cluster) {
+				c.all(func(l *coordinationv1.Lease, r *table.Report) { l.Spec.RenewTime, r.Skew = ago(123), -120_000 })
+			},
+			fine,
+		},
+		"stock's clock is behind": {
+			func(c *cluster) {
+				c.all(released)
+				c.guard("old-1_uuid", 123).ManagedFields = []metav1.ManagedFieldsEntry{
+					{Time: &metav1.Time{Time: ago(3).Time}, FieldsV1: metav1.NewFieldsV1(`{"f:spec":{"f:renewTime":{}}}`)},
+					{Time: &metav1.Time{Time: ago(900).Time}, FieldsV1: metav1.NewFieldsV1(`{"f:metadata":{}}`)},
+				}
+			},
+			"Stock replicas have every key (old-1).\n",
+		},
 		"stock was killed": {func(c *cluster) { c.all(waiting); c.guard("old-1_uuid", 25) }, after + " The wait ends in 95s.\n"},
 		"stock has stopped": {
 			func(c *cluster) {
@@ -238,7 +264,7 @@ func TestManyNamespacesAreCutShortUnlessWide(t *testing.T) {
 			c.namespaces = append(c.namespaces, name)
 		}
 	}
-	for output, want := range map[format]int{"": fewNames, "wide": 100, "json": 100} {
+	for output, want := range map[string]int{"": fewNames, "wide": 100, "json": 100} {
 		text := render(t, c.snapshot(t), output)
 		if got := strings.Count(text, "-team"); got != want || strings.Contains(text, "92 more namespaces") != (want < 100) {
 			t.Errorf("-o %q names %d namespaces, want %d:\n%s", output, got, want, text)

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
@@ -30,10 +31,15 @@ func (s *snapshot) names() (names []string) {
 }
 
 func (s *snapshot) print(w io.Writer, wide bool) {
-	s.printReplicas(w, wide)
+	fmt.Fprintf(w, "%s/%s: %d objects, sharded by %s, epoch %d\n\n", s.Namespace, s.Component, s.total().Objects, s.Key, s.Epoch)
+	s.table(wide).print(w)
 	fmt.Fprintln(w)
+	if d := s.Wanted; d.Replicas > 0 {
+		fmt.Fprintf(w, "Replicas wanted: %d (%d for the memory, %d for the work).\n", d.Replicas, d.Memory, d.Work)
+	}
 	s.printWhole(w)
 	s.printBorrowed(w)
+	s.printBehind(w)
 	s.printGaps(w, "Unowned", s.Unowned, wide)
 	s.printGaps(w, "Moving", s.Moving, wide)
 	s.printGaps(w, "Undecodable", s.HeldBack, wide)
@@ -62,20 +68,18 @@ func inBrackets(names []string) string {
 	return " (" + strings.Join(names, ", ") + ")"
 }
 
-func (s *snapshot) printReplicas(w io.Writer, wide bool) {
-	var total int
-	var bytes int64
+func (s *snapshot) total() (total table.Load) {
 	for _, r := range s.Replicas {
-		total += r.Objects
-		bytes += r.Bytes
+		total = total.Plus(table.Load{Objects: r.Objects, Bytes: r.Bytes})
 	}
-	fmt.Fprintf(w, "%s/%s: %d objects, sharded by %s, epoch %d\n\n", s.Namespace, s.Component, total, s.Key, s.Epoch)
+	return total
+}
 
-	header := []string{"BUCKET", "POD", "LOAD", "OBJECTS", "ROWS", "RENEWED", "STATE", "FILTERING", "BYTES", "WORK", "ROOM", "CACHES"}
+func (s *snapshot) table(wide bool) grid {
+	g := grid{{"BUCKET", "POD", "LOAD", "OBJECTS", "ROWS", "RENEWED", "STATE", "FILTERING", "BYTES", "WORK", "ROOM", "CACHES", "BACKLOG", "WAIT", "VERSION"}}
 	if wide {
-		header = append(header, "LARGEST NAMESPACE", "RANGES")
+		g[0] = append(g[0], "LARGEST NAMESPACE", "RANGES")
 	}
-	row(w, header...)
 	for _, r := range s.Replicas {
 		var renewed, largest string
 		if !r.Renewed.IsZero() {
@@ -85,20 +89,21 @@ func (s *snapshot) printReplicas(w io.Writer, wide bool) {
 			largest = fmt.Sprintf("%s (%d)", r.LargestNamespace, r.Largest)
 		}
 		// The bars are in the unit that the replicas level.
-		load := bar(int(r.Bytes>>10), int(bytes>>10))
+		load := bar(r.Bytes, s.total().Bytes)
 		cells := append([]string{r.Bucket, r.Pod, load, strconv.Itoa(r.Objects), strconv.Itoa(len(r.Rows)), renewed, r.State, r.FilteringMode}, r.figures()...)
 		if wide {
 			cells = append(cells, largest, strings.Join(r.Rows, " "))
 		}
-		row(w, cells...)
+		g = append(g, cells)
 	}
+	return g
 }
 
-// figures returns the cells from BYTES to CACHES.
+// figures returns the cells from BYTES to VERSION.
 func (r *replica) figures() []string {
 	report := r.lease.Report
 	if r.Pod == "" || report == nil {
-		return make([]string, 4)
+		return make([]string, 7)
 	}
 	room, caches := "no limit", "healthy"
 	if r.Room != nil {
@@ -114,7 +119,26 @@ func (r *replica) figures() []string {
 	case len(r.Undecodable) > 0:
 		caches = "incomplete"
 	}
-	return []string{size(r.Bytes), fmt.Sprintf("%.2f", r.Work), room, caches}
+	var backlog, wait string
+	if r.live() && r.Version != "" {
+		backlog = strconv.Itoa(r.Backlog)
+		wait = duration.HumanDuration(report.Backlog.Wait.Duration())
+	}
+	return []string{size(r.Bytes), fmt.Sprintf("%.2f", r.Work), room, caches, backlog, wait, r.Version}
+}
+
+// behind reports whether the replica's keys wait for longer than anyone would take for none.
+func (r *replica) behind() bool {
+	const noticeable = 5 * time.Second
+	return r.live() && r.Wait >= noticeable.Seconds()
+}
+
+func (s *snapshot) printBehind(w io.Writer) {
+	for _, r := range s.Replicas {
+		if r.behind() {
+			fmt.Fprintf(w, "Behind: %s has %d keys queued, and the oldest has waited for %s.\n", r.Pod, r.Backlog, duration.HumanDuration(r.lease.Report.Backlog.Wait.Duration()))
+		}
+	}
 }
 
 // printWhole names the pods only if they differ, as in a rollout.
@@ -174,12 +198,4 @@ func (s *snapshot) printTooBig(w io.Writer) {
 			fmt.Fprintf(w, "Namespace %s has %d objects: more replicas cannot bring %s below that.\n", r.LargestNamespace, r.Largest, r.Pod)
 		}
 	}
-}
-
-// size rounds up, so that only nothing is 0.
-func size(bytes int64) string {
-	if bytes < 1_000_000 {
-		return fmt.Sprint((bytes+999)/1000, " kB")
-	}
-	return fmt.Sprint((bytes+999_999)/1_000_000, " MB")
 }

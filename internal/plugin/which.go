@@ -6,14 +6,17 @@ package plugin
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/knshard/knshard/internal/pure/gaps"
+	"github.com/knshard/knshard/internal/pure/hashrange"
 )
 
 // owner is the answer of "which".
@@ -38,39 +41,70 @@ type owner struct {
 // stateStock is an owner's State while stock replicas have every key.
 const stateStock = "Stock"
 
+// owners is the answer of "which" for several subjects.
+type owners struct {
+	Items []*owner `json:"items"`
+}
+
 func (a *app) whichCommand() *cobra.Command {
+	var chosen selectors
 	cmd := &cobra.Command{
-		Use:   "which (NAMESPACE | RESOURCE/NAME | RESOURCE NAME | RESOURCE/NAMESPACE/NAME)",
+		Use:   "which (NAMESPACE[/NAME]... | RESOURCE [NAME...] | RESOURCE[/NAMESPACE]/NAME...)",
 		Short: "Show the replica that reconciles an object, or the objects in a namespace",
 		Long: "Show the replica that reconciles an object, or the objects in a namespace. -n is the object's namespace, " +
-			"and the controller is looked for there and then in all namespaces. If -n is the controller's namespace, the object is looked for in the same way.",
+			"and the controller is looked for there and then in all namespaces. If -n is the controller's namespace, a named object is looked for in the same way.",
 		Example: "  kubectl shard which pipelinerun/r0 -n team-a\n" +
+			"  kubectl shard which taskruns -n team-a\n" +
 			"  kubectl shard which team-a --component tekton-pipelines/tekton-pipelines-controller",
-		Args:              cobra.RangeArgs(1, 2),
+		Args:              cobra.MinimumNArgs(1),
 		ValidArgsFunction: a.completeNamespaces,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			subject, err := parseSubject(args)
-			if err != nil {
-				return err
-			}
-			s, err := a.findController(cmd.Context())
-			if err != nil {
-				return err
-			}
-			at, err := a.locate(cmd.Context(), s, subject)
-			if err != nil {
-				return err
-			}
-			o, err := s.owner(strings.Join(subject, "/"), at)
-			if err != nil {
-				return err
-			}
-			return a.print(o)
-		},
+		RunE:              func(cmd *cobra.Command, args []string) error { return a.which(cmd.Context(), args, chosen) },
 	}
 	a.addComponentFlag(cmd)
-	a.addAllNamespacesFlag(cmd, "Look for the object in every namespace")
+	a.addAllNamespacesFlag(cmd, "Look for the objects in every namespace")
+	cmd.Flags().StringVarP(&chosen.labels, "selector", "l", "", "Show only the objects with these labels")
+	cmd.Flags().StringVar(&chosen.fields, "field-selector", "", "Show only the objects with these fields")
 	return cmd
+}
+
+// which prints the answers that it has, even if it lacks others.
+func (a *app) which(ctx context.Context, args []string, chosen selectors) error {
+	for i := range args {
+		args[i] = strings.TrimSpace(args[i])
+	}
+	if err := chosen.check(); err != nil {
+		return err
+	}
+	s, err := a.findController(ctx)
+	if err != nil {
+		return err
+	}
+	subjects, list, err := question{a, s.Namespace, s.Key == hashrange.Namespace, chosen}.subjects(ctx, args)
+	all, errs := owners{Items: []*owner{}}, []error{err}
+	for _, sub := range subjects {
+		o, err := s.ownerOf(sub)
+		if err == nil {
+			all.Items = append(all.Items, o)
+		} else if !slices.ContainsFunc(errs, func(old error) bool { return old != nil && old.Error() == err.Error() }) && len(errs) <= fewNames {
+			errs = append(errs, err)
+		}
+	}
+	switch err := errors.Join(errs...); {
+	case len(all.Items) == 0 && err != nil:
+		return err
+	case list:
+		return errors.Join(err, a.print(all))
+	default:
+		return a.print(all.Items[0])
+	}
+}
+
+func (s *snapshot) ownerOf(sub subject) (*owner, error) {
+	at, err := s.locate(sub)
+	if err != nil {
+		return nil, err
+	}
+	return s.owner(sub.text, at)
 }
 
 // findController looks in the namespace of -n, and then in all.
@@ -151,14 +185,43 @@ func (o *owner) names() []string {
 	return []string{o.Bucket}
 }
 
+func (o *owner) table(wide bool) grid {
+	return owners{[]*owner{o}}.table(wide)
+}
+
 func (o *owner) print(w io.Writer, wide bool) {
-	header, cells := []string{"SUBJECT", "BUCKET", "POD", "STATE"}, []string{o.Subject, o.Bucket, o.Pod, o.State}
-	if wide {
-		header, cells = append(header, "HASH"), append(cells, o.Hash)
-	}
-	row(w, header...)
-	row(w, cells...)
+	o.table(wide).print(w)
 	for _, remark := range o.remarks {
 		fmt.Fprintf(w, "\n%s\n", remark)
+	}
+}
+
+func (all owners) names() (names []string) {
+	for _, o := range all.Items {
+		names = append(names, o.names()...)
+	}
+	return names
+}
+
+func (all owners) table(wide bool) grid {
+	g := grid{{"SUBJECT", "BUCKET", "POD", "STATE"}}
+	if wide {
+		g[0] = append(g[0], "HASH")
+	}
+	for _, o := range all.Items {
+		g = append(g, []string{o.Subject, o.Bucket, o.Pod, o.State, o.Hash}[:len(g[0])])
+	}
+	return g
+}
+
+func (all owners) print(w io.Writer, wide bool) {
+	if len(all.Items) == 0 {
+		return
+	}
+	all.table(wide).print(w)
+	for _, o := range all.Items {
+		if len(o.remarks) > 0 {
+			fmt.Fprintf(w, "%s: %s\n", o.Subject, strings.Join(o.remarks, " "))
+		}
 	}
 }

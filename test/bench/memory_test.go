@@ -19,11 +19,6 @@ var (
 	fullPayload = flag.Int("full-payload", 16_000, "Their size in bytes.")
 )
 
-// peakCharge is the most memory that a process has had, less the pages of its program, which the kernel reclaims before it kills.
-func peakCharge(t rig.T, r *rig.Replica) float64 {
-	return 1024 * (procField(t, r.PID(), "status", "VmHWM:") - procField(t, r.PID(), "status", "RssFile:"))
-}
-
 const updates = 1500
 
 // serveWithin has one replica, in a container with GOMEMLIMIT at nine tenths, read every Widget and then follow some updates.
@@ -43,7 +38,7 @@ func (bed *bed) serveWithin(variant string, limit int64) figures {
 	before := cpu(bed.T, r.PID())
 	bed.churn(updates, churnRate)
 	f["cpu-s"] = cpu(bed.T, r.PID()) - before
-	f["peak/limit"] = peakCharge(bed.T, r) / float64(limit)
+	f["peak/limit"] = float64(r.PeakMemory()) / float64(limit)
 	f["part-unserved"] = 1 - float64(min(served, r.State().Widgets))/float64(len(bed.keys))
 	return f
 }
@@ -97,7 +92,7 @@ func BenchmarkMemoryLimit(b *testing.B) {
 	bed.eachGate(func(gate rig.Gate) {
 		bed.SetTiming(lease, 10*time.Second, 2*time.Second)
 		start := func() *rig.Replica { return bed.journalled(rig.NewContainer(b, limit).Arg) }
-		peak := func(r *rig.Replica) float64 { return peakCharge(b, r) / limit }
+		peak := func(r *rig.Replica) float64 { return float64(r.PeakMemory()) / limit }
 		// alone measures while r, which keeps its keys, is the only replica.
 		alone := func(r *rig.Replica, d time.Duration, when string, f figures) {
 			from, held := time.Now(), r.State("versions").Versions
@@ -138,7 +133,7 @@ func BenchmarkSlowRead(b *testing.B) {
 		}
 		took := time.Since(r.Started)
 		bed.WaitExact(r)
-		publish(b, variant, figures{"s-to-serve": took.Seconds(), "s-to-catch-up": time.Since(r.Started).Seconds(), "peak/limit": peakCharge(b, r) / limit}, figures{"peak/limit": 1})
+		publish(b, variant, figures{"s-to-serve": took.Seconds(), "s-to-catch-up": time.Since(r.Started).Seconds(), "peak/limit": float64(r.PeakMemory()) / limit}, figures{"peak/limit": 1})
 		bed.stopAll()
 	}
 }

@@ -44,6 +44,7 @@ func BenchmarkTektonRollout(b *testing.B) {
 					}
 					w.Stop()
 					c.DeleteLeases()
+					c.RemoveOverlay(sharded, stock)
 					rig.Eventually(b, "the way back is open", func() error { return c.Apply(stock.Workload()) })
 					c.Deploy(stock, replicas)
 				})

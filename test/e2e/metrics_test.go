@@ -71,13 +71,13 @@ func TestMetrics(t *testing.T) {
 			break
 		}
 	}
-	waitForMetrics(t, a, "it has given half away", is(20, "objects"), is(2, "handovers_total"), is(1, "drain_duration_seconds_count"),
+	level := waitForMetrics(t, a, "it has given half away", is(1, "joined"), is(1, "replicas_wanted"), is(1, "build_info"), is(20, "objects"), is(2, "handovers_total"), is(1, "drain_duration_seconds_count"),
 		rose("objects_dropped_total"), rose("borrowed_objects"), rose("borrowed_bytes"), is(0, "borrowed_whole"), is(0, "lookups_not_held_total"), rose("busy_workers"))
 	c.DeleteLeases()
 	got := waitForMetrics(t, a, "it has lost its Lease", is(1, "fencings_total"), is(0, "rows"), is(1, "rows_unowned"), is(1, "rows_waiting", "cause", "table-lost"))
 	c.RestartServer(rig.GateOff, func() { waitForMetrics(t, a, "renewals fail", rose("renewal_failures_total"), is(1, "cut_off")) })
 
-	checkAllIsServed(t, got)
+	checkAllIsServed(t, distinct(append(got, level...)))
 }
 
 // checkAllIsServed looks for whatever the alerts, the dashboard and the manual name, be it a metric or a label.
@@ -90,7 +90,7 @@ func checkAllIsServed(t *testing.T, got rig.Metrics) {
 			served.Insert(string(label))
 		}
 	}
-	for _, file := range []string{"config/prometheus/alerts.yaml", dashboardFile, "docs/operating.md"} {
+	for _, file := range []string{"config/prometheus/alerts.yaml", dashboardFile, "config/autoscaler/hpa.yaml", "docs/operating.md", "docs/scaling.md"} {
 		text, err := os.ReadFile(filepath.Join(rig.Root(), file))
 		rig.Check(t, err)
 		if missing := sets.New(regexp.MustCompile(`kn_shard_\w+`).FindAllString(string(text), -1)...).Difference(served); missing.Len() > 0 {

@@ -172,7 +172,7 @@ func TestOperatorThroughAJoinAStopAndAKill(t *testing.T) {
 			t.Errorf("levelling has moved the lead to %s", first.Name)
 		}
 		newPlugin(t, c).shows("sample", "a", "b", "c")
-		scraped := waitForMetrics(t, first, "it has given rows away", rose("drain_duration_seconds_count"), rose("objects"), rose("busy_workers"))
+		scraped := waitForMetrics(t, first, "it has given rows away", rose("drain_duration_seconds_count"), rose("objects"), rose("busy_workers"), rose("strain"), rose("replicas_wanted"))
 		first.Stop()
 		if cancelled := rig.Count(journal.Cancelled, first); len(cancelled) != 1 || cancelled["leader"] != 1 {
 			t.Errorf("a stop has cancelled %v, and should cancel only the leader's runnable", cancelled)

@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
+	"github.com/knshard/knshard/internal/pure/table"
 	"github.com/knshard/knshard/test/internal/rig"
 	samplev1 "github.com/knshard/knshard/test/sample/apis/sample/v1"
 )
@@ -142,7 +143,10 @@ func TestPlanPredictsTheShares(t *testing.T) {
 			total++
 		}
 	}
-	var plan struct{ Equal, Balanced []struct{ Objects int } }
+	var plan struct {
+		Equal, Balanced []struct{ Objects int }
+		Counts          []struct{ Bytes float64 }
+	}
 	rig.Check(t, json.Unmarshal([]byte(p.output("plan", "Widget,widgets.sample.knshard.github.io", "--replicas=4", "-o=json")), &plan))
 	if plan.Equal[3].Objects != total {
 		t.Errorf("equal ranges give %v, want all %d in the last", plan.Equal, total)
@@ -167,6 +171,16 @@ func TestPlanPredictsTheShares(t *testing.T) {
 		if math.Abs(float64(reached[i]-predicted[i])) > 0.1*float64(predicted[i]) {
 			t.Error("that is off by more than a tenth")
 		}
+	}
+
+	var cached int64
+	for _, r := range c.Replicas {
+		_, report, err := c.Bucket(r.Name)
+		rig.Check(t, err)
+		cached += table.Total(report.Load).Bytes
+	}
+	if ratio := plan.Counts[0].Bytes / float64(cached); ratio < 0.9 || ratio > 2 {
+		t.Errorf("the plan has %.2f times the bytes that the replicas do", ratio)
 	}
 
 	var fixed []*rig.Replica
@@ -198,6 +212,7 @@ func TestPluginUnderTheUIDKeyAndItsMessages(t *testing.T) {
 	p.fails("pass RESOURCE/NAME", "which", "one", inSystem)
 	p.fails("2 namespaces have", "which", "widgets/w0", inSystem)
 	p.fails("no namespace has", "which", "widgets/absent", inSystem)
+	p.fails("pass RESOURCE/NAME", "which", "one/w0", inSystem)
 	p.fails(`no resource "gadgets"`, "plan", "gadgets", "--replicas=2")
 	p.fails("pass --replicas", "plan", "widgets")
 	p.fails("no namespace to shard by", "plan", "chassis", "--replicas=2")

@@ -23,8 +23,7 @@ import (
 // promtool runs tests with Prometheus' own engine.
 func promtool(t *testing.T, tests ruleTests) error {
 	t.Helper()
-	program, err := rig.Output(t.Context(), rig.Root(), nil, filepath.Join(rig.Root(), "hack", "tool.sh"), "promtool")
-	rig.Check(t, err)
+	program := rig.Tool(t, "promtool")
 	text, err := yaml.Marshal(tests)
 	rig.Check(t, err)
 	path := filepath.Join(t.TempDir(), "input.yaml")

@@ -5,6 +5,8 @@ package e2e
 
 import (
 	"encoding/json"
+	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -59,6 +61,9 @@ func TestWhichNamesTheReconcilingPodOfEveryKey(t *testing.T) {
 				if len(subject) == 3 {
 					forms = append(forms, []string{subject[0] + "/" + subject[2], "-n", subject[1]})
 				}
+				if len(subject) == 3 && subject[0] == "widget" && name != "uid" {
+					forms = append(forms, []string{key})
+				}
 				if len(subject) == 3 && name == "namespace" {
 					forms = append(forms, []string{subject[1]})
 				}
@@ -99,12 +104,9 @@ func TestCommandsAsKubectlUsersTypeThem(t *testing.T) {
 			t.Errorf("which %v names %q", args, got)
 		}
 	}
-	if got := p.output("which", "widgets", "-n", "one"); !strings.Contains(got, `There is no namespace "widgets"`) {
-		t.Errorf("which takes a resource for a namespace in silence:\n%s", got)
-	}
+	checkKubectlForms(p, c)
 	p.fails(`namespace "two" has no widgets`, "which", "widget/w2", "-n", "two")
 	p.fails("pass -n with its namespace, or -A", "which", "widget/w2")
-	p.fails("one object at a time", "which", "widget/w0", "widget/w1", "-n", "one")
 	p.fails("is not NAME or NAMESPACE/NAME", "status", "/sample")
 	p.fails("cannot be used with --watch", "status", "--check", "-w")
 	for want, args := range map[string][]string{"3 objects in namespace one,": {"-n", "one"}, "4 objects,": {}, "4 objects, sharded": {"-n", "one", "-A"}} {
@@ -155,16 +157,83 @@ func TestCommandsAsKubectlUsersTypeThem(t *testing.T) {
 	p.fails("is forbidden", "status", "-A")
 }
 
-func TestStatusGoesByTheServersClock(t *testing.T) {
+// checkKubectlForms needs the Widgets one/w0 to one/w2 and two/w0, on the replica a.
+func checkKubectlForms(p plugin, c *rig.Cluster) {
+	t := p.t
+	rig.Check(t, c.PatchWidget("one/w1", `{"metadata":{"labels":{"tier":"gold"}}}`))
+	c.CreateNamespaces("secrets")
+	const subjects, counts = "-o=jsonpath={.items[*].subject}", "-o=jsonpath={.counts[*].objects}"
+	for command, want := range map[string]string{
+		"which widgets -n one " + subjects:                                            "widgets/w0 widgets/w1 widgets/w2",
+		"which widgets -A --field-selector metadata.name=w0 " + subjects:              "widgets/one/w0 widgets/two/w0",
+		"which widgets,secrets -n one -l tier=gold " + subjects:                       "widgets/w1",
+		"which widget w0 w1 -n one " + subjects:                                       "widget/w0 widget/w1",
+		"which widget/w0 widget/w1 -n one " + subjects:                                "widget/w0 widget/w1",
+		"which one two " + subjects:                                                   "one two",
+		"which one/w0 -o jsonpath={.pod}":                                             "a",
+		"which secrets -o go-template={{.subject}}":                                   "secrets",
+		"which secrets -n one":                                                        "",
+		"status -A -o jsonpath={.items[0].replicas[0].pod}":                           "a",
+		"plan all --replicas 2 -o jsonpath={.resources[0]}":                           "pods",
+		"plan widgets,ns --replicas 2 -o jsonpath={.counts[1].whole}":                 "true",
+		"plan widgets,secrets -l widgets:tier --replicas 2 " + counts:                 "1 0",
+		"plan widgets -l !tier -l widget:other!=x --replicas 2 " + counts:             "3",
+		"plan widgets --field-selector metadata.namespace=one --replicas 2 " + counts: "3",
+	} {
+		if got := p.output(strings.Fields(command)...); got != want {
+			t.Errorf("%s prints %q, want %q", command, got, want)
+		}
+	}
+	if got := p.output("status", inSystem, "--no-headers"); strings.Count(got, "\n") != 1 || strings.Fields(got)[1] != "a" {
+		t.Errorf("with no headers, the status is %q", got)
+	}
+	if _, log, err := p.run("status", inSystem, "-v", "6"); err != nil || !strings.Contains(log, "/leases") {
+		t.Errorf("-v 6 logs %q: %v", log, err)
+	}
+	if out, message, err := p.run("which", "widget", "w0", "absent", "-n", "one"); err == nil || !strings.Contains(out, "widget/w0") || !strings.Contains(message, `"absent"`) {
+		t.Errorf("with one object of two, which prints %q and %q: %v", out, message, err)
+	}
+	if own, replica := p.output("version", "-o=name"), p.output("status", inSystem, "-o=jsonpath={.replicas[0].version}"); len(own) < 2 || replica == "" {
+		t.Errorf("the plugin's version is %q, and the replica's %q", own, replica)
+	}
+	p.fails(`no resource "widgetz"`, "which", "widgetz", "-n", "one")
+	p.fails(`no resource "widgetz"`, "which", "widgetz", "w0")
+	p.fails(`no resource "widgetz"`, "which", "widgetz/w0")
+	p.fails("not among the resources", "plan", "widgets", "-l", "pods:a=b", "--replicas=2")
+	p.fails("name is missing", "plan", "widgets", "-l", ":a=b", "--replicas=2")
+	p.fails("is not valid", "plan", "widgets", "-l", "widgets:a b", "--replicas=2")
+	p.fails("unclosed action", "status", inSystem, "-o", "jsonpath={.a")
+}
+
+// The proxy gives the server another clock than the one that the replica and the plugin share.
+func TestStatusIsTrueWhateverTheClocks(t *testing.T) {
 	t.Parallel()
-	s := steady(t, rig.Options{}, 1)
-	p, proxy := newPlugin(t, s.Cluster), s.Proxy()
-	p.kubeconfig = s.WriteKubeconfig(proxy.Config)
-	p.shows("Active")
-	// To the plugin, this is a machine whose clock is an hour behind the cluster's, with a replica that died an hour ago.
-	proxy.Set(func(w http.ResponseWriter, _ *http.Request) bool {
-		w.Header().Set("Date", time.Now().Add(time.Hour).UTC().Format(http.TimeFormat))
-		return false
+	c := rig.Start(t, rig.Options{})
+	c.Populate(rig.Tenants(1), 1, samplev1.WidgetSpec{})
+	p, proxy := newPlugin(t, c), c.Proxy()
+	p.kubeconfig = c.WriteKubeconfig(proxy.Config)
+	check := func(what, want string) {
+		rig.Eventually(t, "--check says that "+what, func() error {
+			_, _, err := p.run("status", inSystem, "--check")
+			return equal(fmt.Sprint(err), want)
+		})
+	}
+	setServersClock := func(ahead time.Duration) {
+		proxy.Switch(func(w http.ResponseWriter, _ *http.Request) bool {
+			w.Header().Set("Date", time.Now().Add(ahead).UTC().Format(http.TimeFormat))
+			return false
+		})
+	}
+	// An hour is longer than any wait here, so no check passes merely because time does.
+	setServersClock(time.Hour)
+	a := c.Leased("a", "--passive", proxy.Env)
+	check("it works", "<nil>")
+	setServersClock(-time.Hour)
+	rig.Eventually(t, "it has seen the clock change", func() error {
+		_, report, err := c.Bucket("a")
+		return errors.Join(err, equal(report.Ahead() > 0, true))
 	})
-	p.shows("60m ago", "Expired")
+	check("it still works", "<nil>")
+	a.Kill()
+	check("it is dead", "exit status 2")
 }

@@ -46,7 +46,7 @@ func TestFlagsAreTheReleases(t *testing.T) {
 		if want["resync-period"] != "duration(default 10h0m0s)" {
 			t.Fatalf("cannot read the release's help: %v", want)
 		}
-		for _, own := range []string{"sharded", "shard-key", "drain-limit", "strict-reads", "probes"} {
+		for _, own := range []string{"sharded", "shard-key", "drain-limit", "memory-limit", "strict-reads", "probes"} {
 			if _, ok := got[own]; !ok {
 				t.Errorf("there is no -%s", own)
 			}
@@ -74,7 +74,8 @@ func TestVariablesAreTheReleases(t *testing.T) {
 		return slices.Sorted(slices.Values(names))
 	}
 	want := variables(filepath.Join(tekton.Source(t), "cmd", "controller"))
-	if diff := cmp.Diff(want, variables(filepath.Join(rig.Root(), "examples", "tekton"))); diff != "" || len(want) == 0 {
+	want = slices.Sorted(slices.Values(append(want, `"TEKTON_RELEASE"`)))
+	if diff := cmp.Diff(want, variables(filepath.Join(rig.Root(), "examples", "tekton"))); diff != "" || len(want) == 1 {
 		t.Errorf("variables (-release +sharded):\n%s", diff)
 	}
 }
@@ -89,6 +90,8 @@ func TestBadSettingsAreRefused(t *testing.T) {
 		{true, []string{"THREADS_PER_CONTROLLER=many"}, nil, "THREADS_PER_CONTROLLER must be a whole number"},
 		{true, nil, []string{"-shard-key=uid"}, "use namespace or owner"},
 		{true, nil, []string{"-shard-key=owner", "-disable-ha"}, "remove one of the two flags"},
+		{true, []string{"TEKTON_RELEASE=v1.15.0"}, nil, `is built from Tekton Pipelines ` + tekton.Version(t) + `, but TEKTON_RELEASE says that "v1.15.0" is installed`},
+		{true, nil, []string{"-memory-limit=2GB"}, "quantities must match"},
 		{true, nil, nil, "entrypoint-image"},
 		// The overlay relies on this.
 		{false, nil, []string{"-shard-key=namespace"}, "not defined: -shard-key"},

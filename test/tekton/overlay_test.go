@@ -29,6 +29,14 @@ const placeholder = "example.com/sharded-tekton"
 
 func useShardedImage(c *corev1.Container) { c.Image = placeholder }
 
+func TestOverlayRefusesAnotherRelease(t *testing.T) {
+	t.Parallel()
+	_, err := tekton.ReadConfig(t, "controller.yaml").OfRelease(t, "v1.15.0").TryOverlay(t)
+	if want := "release.yaml must be of Tekton Pipelines " + tekton.Version(t); !strings.Contains(fmt.Sprint(err), want) {
+		t.Errorf("got %v, want %q", err, want)
+	}
+}
+
 func TestOverlay(t *testing.T) {
 	t.Parallel()
 	c := tekton.Start(t, rig.Options{Gate: rig.GateOff}, 7)
@@ -54,9 +62,10 @@ func TestOverlay(t *testing.T) {
 			fields[v.Name] = v.ValueFrom.FieldRef.FieldPath
 		}
 	}
+	_, scaled, _ := unstructured.NestedFieldNoCopy(rendered.Workload().Object, "spec", "replicas")
 	type settings struct {
 		Image, Memory string
-		Replicas      int32
+		Scaled        bool
 		Grace         int64
 		Update        *appsv1.RollingUpdateDeployment
 		Args          []string
@@ -64,34 +73,36 @@ func TestOverlay(t *testing.T) {
 		Budgeted      map[string]string
 	}
 	want := settings{
-		placeholder, "2Gi", 4, 35,
+		placeholder, "2Gi", false, 35,
 		&appsv1.RollingUpdateDeployment{MaxSurge: new(intstr.FromInt32(1)), MaxUnavailable: new(intstr.FromInt32(0))},
 		append(c.Release.Template(t).Spec.Containers[0].Args, "-shard-key=namespace"),
-		map[string]string{"POD_NAME": "metadata.name", "POD_UID": "metadata.uid", "SYSTEM_NAMESPACE": "metadata.namespace"},
+		map[string]string{
+			"POD_NAME": "metadata.name", "POD_UID": "metadata.uid", "SYSTEM_NAMESPACE": "metadata.namespace",
+			"TEKTON_RELEASE": "metadata.labels['pipeline.tekton.dev/release']",
+		},
 		deployment.Spec.Selector.MatchLabels,
 	}
 	if diff := cmp.Diff(want, settings{
-		container.Image, container.Resources.Limits.Memory().String(), *deployment.Spec.Replicas, *pod.TerminationGracePeriodSeconds,
+		container.Image, container.Resources.Limits.Memory().String(), scaled, *pod.TerminationGracePeriodSeconds,
 		deployment.Spec.Strategy.RollingUpdate, container.Args, fields, budget.Spec.Selector.MatchLabels,
 	}); diff != "" {
 		t.Errorf("the stored controller (-want +got):\n%s", diff)
 	}
 	// The manual's way back deletes by this label.
-	for _, obj := range rendered {
+	for _, obj := range whole.Overlay(t, "# - ", "- ") {
 		if added := whole.Find(obj.GetName(), obj.GetKind()) == nil; added != labels.Set(obj.GetLabels()).Has("knshard.github.io/overlay") {
 			t.Errorf("%s %s has the labels %v", obj.GetKind(), obj.GetName(), obj.GetLabels())
 		}
 	}
 
-	port := rig.FreePort(t)
-	a, b := c.Pod(rendered, "a", "METRICS_PROMETHEUS_PORT="+port).WaitReady(), c.Pod(rendered, "b").WaitReady()
+	a, b := c.Pod(rendered, "a").WaitReady(), c.Pod(rendered, "b").WaitReady()
 	c.Submit(0, len(tekton.Shapes), tekton.Shapes...)
 	wantEnds(t, c.WaitEnded(0))
 	c.WaitShared()
 	if _, report, err := c.Bucket("a"); err != nil || report.PodUID == "" {
 		t.Errorf("the report has no pod UID: %+v, %v", report, err)
 	}
-	_, metrics, err := rig.Get(t.Context(), "http://127.0.0.1:"+port+"/metrics")
+	_, metrics, err := rig.Get(t.Context(), "http://127.0.0.1:"+a.MetricsPort+"/metrics")
 	for _, name := range []string{"kn_shard_rows", "tekton_pipelines_controller_running_pipelineruns"} {
 		if !strings.Contains(string(metrics), "\n"+name) {
 			t.Errorf("%s is not served: %v", name, err)

@@ -48,7 +48,7 @@ func TestRollFromAStockStatefulSetAndBack(t *testing.T) {
 		w.Pods[2].Stop()
 		canary := c.Pod(sharded, w.Pods[2].Name).WaitReady()
 		canary.WaitForLog(`"pods":["` + w.Pods[0].Name + `","` + w.Pods[1].Name + `"]`)
-		rig.Check(t, c.Apply(stock.Workload()))
+		c.RemoveOverlay(sharded, stock)
 		canary.Stop()
 		w.Pods[2] = c.Pod(stock, canary.Name).WaitReady()
 
@@ -57,7 +57,7 @@ func TestRollFromAStockStatefulSetAndBack(t *testing.T) {
 
 		unsharded := sharded.Edit(t, func(c *corev1.Container) { c.Args = append(c.Args, tekton.Stock) })
 		for _, back := range []tekton.Manifests{stock, unsharded} {
-			// The server learns of policies and Leases a moment late.
+			// The server learns of a policy a moment late. This one has been deleted and created again.
 			rig.Eventually(t, "a rolling update to ordinal election is refused", func() error {
 				if err := c.Apply(back.Workload()); err == nil || !strings.Contains(err.Error(), "Scale the StatefulSet to 0") {
 					return errors.Join(errors.New("it is not"), err, c.Apply(sharded.Workload()))
@@ -69,7 +69,7 @@ func TestRollFromAStockStatefulSetAndBack(t *testing.T) {
 
 		w.Stop()
 		c.DeleteLeases()
-		rig.Eventually(t, "the way back is open", func() error { return c.Apply(stock.Workload()) })
+		c.RemoveOverlay(sharded, stock)
 		c.Deploy(stock, 3)
 	})
 	t.Logf("the longest wait was %v", pause)

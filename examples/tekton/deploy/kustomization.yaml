@@ -5,6 +5,10 @@ kind: Kustomization
 resources:
   # Put the manifests that you run today in this file.
   - release.yaml
+  # Add this if you run the Prometheus Operator.
+  # - monitoring
+  # Once the first rollout has ended, add this too if an adapter serves Prometheus' metrics to the autoscaler.
+  # - autoscaler
 
 components:
   - sharded
@@ -26,16 +30,12 @@ patches:
               - name: tekton-pipelines-controller
                 # Put here what "make image-tekton" printed.
                 image: example.com/sharded-tekton
+                # Put here the limit that "kubectl shard plan" printed.
                 resources:
                   requests: {memory: 2Gi}
                   limits: {memory: 2Gi}
 
-  # A StatefulSet must keep its present number until the rollout has ended.
-  - target: {kind: Deployment, name: tekton-pipelines-controller}
-    patch: |
-      - {op: add, path: /spec/replicas, value: 4}
-
-  # Use "owner" if most runs are in one namespace. Keep the flag in either case: the stock
+  # Use "owner" if the plan advises it. Keep the flag in either case: the stock
   # controller refuses it, so it cannot start by mistake if only the image is changed back.
   - target: {kind: Deployment|StatefulSet, name: tekton-pipelines-controller}
     patch: |

@@ -2,8 +2,7 @@
 // SPDX-License-Identifier: Apache-2.0
 
 // Package census walks through all objects of a resource without holding them.
-// A cold start places the first boundaries by its count, and so does "kubectl
-// shard plan".
+// A cold start places the first boundaries by its count.
 package census
 
 import (

@@ -58,6 +58,14 @@ func ReadManifests(t T, dir string, patterns ...string) (objs []*unstructured.Un
 	return objs
 }
 
+// Delete deletes the objects.
+func (c *Cluster) Delete(objs ...*unstructured.Unstructured) (err error) {
+	for _, obj := range objs {
+		err = errors.Join(err, c.client.Delete(c.T.Context(), obj))
+	}
+	return err
+}
+
 // Apply has the server validate and store the objects. None of Kubernetes' controllers acts on them.
 func (c *Cluster) Apply(objs ...*unstructured.Unstructured) error {
 	for _, obj := range objs {

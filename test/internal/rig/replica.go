@@ -64,9 +64,24 @@ func (c *Cluster) Run(name, program string, args ...string) *Replica {
 	return c.run(name, c.T.TempDir(), program, args)
 }
 
+// Daemon starts a program that is no replica.
+func (c *Cluster) Daemon(program string, args ...string) *Replica {
+	c.T.Helper()
+	return c.start(filepath.Base(program), c.T.TempDir(), program, args)
+}
+
 var envArgument = regexp.MustCompile(`^[A-Z][A-Z0-9_]*=`)
 
 func (c *Cluster) run(name, dir, program string, args []string) *Replica {
+	c.T.Helper()
+	r := c.start(name, dir, program, args)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.Replicas = append(c.Replicas, r)
+	return r
+}
+
+func (c *Cluster) start(name, dir, program string, args []string) *Replica {
 	c.T.Helper()
 	r := &Replica{Name: name, t: c.T, dir: dir, exited: make(chan struct{})}
 	log, err := os.Create(filepath.Join(dir, "log"))
@@ -96,9 +111,6 @@ func (c *Cluster) run(name, dir, program string, args []string) *Replica {
 		close(r.exited)
 	}()
 	c.T.Cleanup(r.cleanUp)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.Replicas = append(c.Replicas, r)
 	return r
 }
 
@@ -121,6 +133,17 @@ func (r *Replica) cleanUp() {
 // PID returns the process id.
 func (r *Replica) PID() int {
 	return r.cmd.Process.Pid
+}
+
+// PeakMemory is the most that the process has had, less the pages of its program, which the kernel reclaims before it kills. It is 0 after its exit.
+func (r *Replica) PeakMemory() int64 {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", r.PID()))
+	field := func(name string) (kB int64) {
+		_, rest, _ := strings.Cut(string(status), name)
+		_, _ = fmt.Sscan(rest, &kB)
+		return kB
+	}
+	return 1024 * (field("VmHWM:") - field("RssFile:"))
 }
 
 // Running reports whether the process has not exited.

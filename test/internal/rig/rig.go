@@ -98,6 +98,14 @@ func Output(ctx context.Context, dir string, env []string, name string, args ...
 	return strings.TrimSpace(string(out)), err
 }
 
+// Tool returns a program that hack/tool.sh installs.
+func Tool(t T, name string) string {
+	t.Helper()
+	program, err := Output(t.Context(), Root(), nil, filepath.Join(Root(), "hack", "tool.sh"), name)
+	Check(t, err)
+	return program
+}
+
 // programs has a build for each name. One that is under way must not hold
 // up the start of another program, which a test may be timing.
 var programs = struct {

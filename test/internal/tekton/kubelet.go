@@ -24,6 +24,9 @@ import (
 // podTime is how long a Pod "runs". It keeps runs in flight across handovers.
 const podTime = 2 * time.Second
 
+// ForeignLabel is for Pods that are not Tekton's.
+const ForeignLabel = "example.com/foreign"
+
 // kubelet ends Pods as their task's name says, ends CustomRuns, and counts every child that is
 // ever created, so that one which is deleted or made twice is counted too.
 type kubelet struct {
@@ -42,6 +45,9 @@ func startKubelet(c *Cluster) *kubelet {
 	} {
 		_, err := factory.ForResource(resource).Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: func(obj any) {
 			child := obj.(metav1.Object)
+			if child.GetNamespace() == System || child.GetLabels()[ForeignLabel] != "" {
+				return
+			}
 			k.count(child, resource.Resource)
 			switch resource.Resource {
 			case "pods":

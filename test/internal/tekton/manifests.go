@@ -6,18 +6,14 @@ package tekton
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
-	"strings"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"sigs.k8s.io/kustomize/api/krusty"
-	"sigs.k8s.io/kustomize/kyaml/filesys"
 	"sigs.k8s.io/yaml"
 
 	"github.com/knshard/knshard/test/internal/rig"
@@ -38,7 +34,25 @@ func readRelease(t rig.T) Manifests {
 	t.Helper()
 	m := ReadConfig(t, "100-namespace/*.yaml", "*.yaml", "resolvers/*.yaml")
 	rig.Check(t, unstructured.SetNestedField(m.Find("feature-flags", "ConfigMap").Object, "alpha", "data", "enable-api-fields"))
-	return m
+	return m.OfRelease(t, Version(t))
+}
+
+// OfRelease returns a copy that is labelled with a version, as Tekton labels what it publishes.
+func (m Manifests) OfRelease(t rig.T, version string) Manifests {
+	t.Helper()
+	label := regexp.MustCompile(`(pipeline.tekton.dev/release): \S+`)
+	return rig.Decode(t, label.ReplaceAll(m.YAML(t), []byte("$1: "+version)))
+}
+
+// YAML returns them as one file.
+func (m Manifests) YAML(t rig.T) (all []byte) {
+	t.Helper()
+	for _, obj := range m {
+		text, err := yaml.Marshal(obj)
+		rig.Check(t, err)
+		all = fmt.Appendf(all, "---\n%s", text)
+	}
+	return all
 }
 
 // Find returns the first object of that name and one of the kinds, or nil.
@@ -88,37 +102,6 @@ func (m Manifests) ByOrdinal(t rig.T) Manifests {
 	m.Workload().SetKind("StatefulSet")
 	rig.Check(t, unstructured.SetNestedField(m.Workload().Object, Component, "spec", "serviceName"))
 	return m
-}
-
-// kustomizing guards the schema, which kustomize keeps in a global.
-var kustomizing sync.Mutex
-
-// Overlay renders examples/tekton/deploy over m. The edits are pairs of old and
-// new text, for what a user changes in its kustomization.yaml.
-func (m Manifests) Overlay(t rig.T, edits ...string) Manifests {
-	t.Helper()
-	dir := t.TempDir()
-	rig.Check(t, os.CopyFS(dir, os.DirFS(filepath.Join(rig.Root(), module, "deploy"))))
-	var release []byte
-	for _, obj := range m {
-		text, err := yaml.Marshal(obj)
-		rig.Check(t, err)
-		release = fmt.Appendf(release, "---\n%s", text)
-	}
-	rig.Check(t, os.WriteFile(filepath.Join(dir, "release.yaml"), release, 0o600))
-
-	file := filepath.Join(dir, "kustomization.yaml")
-	settings, err := os.ReadFile(file)
-	rig.Check(t, err)
-	rig.Check(t, os.WriteFile(file, []byte(strings.NewReplacer(edits...).Replace(string(settings))), 0o600))
-
-	kustomizing.Lock()
-	defer kustomizing.Unlock()
-	rendered, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), dir)
-	rig.Check(t, err)
-	text, err := rendered.AsYaml()
-	rig.Check(t, err)
-	return rig.Decode(t, text)
 }
 
 // admit returns the pod that a template makes, as the server would store it.

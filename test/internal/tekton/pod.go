@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/knshard/knshard/test/internal/rig"
 )
 
@@ -23,9 +25,11 @@ func Program(t rig.T, sharded bool) string {
 // Pod is a controller's process.
 type Pod struct {
 	*rig.Replica
-	t       rig.T
-	port    string
-	sharded bool
+	Sharded     bool
+	MetricsPort string
+
+	t    rig.T
+	port string
 }
 
 // Pod does a kubelet's part for the controller in m: it runs the program of its
@@ -33,8 +37,16 @@ type Pod struct {
 func (c *Cluster) Pod(m Manifests, name string, more ...string) *Pod {
 	c.T.Helper()
 	pod := c.admit(name, m.Template(c.T))
-	container, port := pod.Spec.Containers[0], rig.FreePort(c.T)
+	return c.run(pod, c.ServiceAccount(pod.Spec.ServiceAccountName), more...)
+}
+
+func (c *Cluster) run(pod *corev1.Pod, kubeconfig string, more ...string) *Pod {
+	c.T.Helper()
+	container := pod.Spec.Containers[0]
 	fields := map[string]string{"metadata.name": pod.Name, "metadata.namespace": pod.Namespace, "metadata.uid": string(pod.UID)}
+	for key, value := range pod.Labels {
+		fields["metadata.labels['"+key+"']"] = value
+	}
 	var env []string
 	for _, v := range container.Env {
 		if v.ValueFrom != nil {
@@ -43,10 +55,14 @@ func (c *Cluster) Pod(m Manifests, name string, more ...string) *Pod {
 		env = append(env, v.Name+"="+v.Value)
 	}
 	// Processes share one network, where pods would each have their own.
-	env = append(env, "KUBECONFIG="+c.ServiceAccount(pod.Spec.ServiceAccountName),
-		"PROBES_PORT="+port, "METRICS_PROMETHEUS_HOST=127.0.0.1", "METRICS_PROMETHEUS_PORT="+rig.FreePort(c.T))
-	sharded := container.Image != c.Release.Template(c.T).Spec.Containers[0].Image
-	return &Pod{c.Run(name, Program(c.T, sharded), slices.Concat(container.Args, env, more)...), c.T, port, sharded}
+	p := &Pod{t: c.T, port: rig.FreePort(c.T), MetricsPort: rig.FreePort(c.T), Sharded: c.isSharded(pod)}
+	env = append(env, "KUBECONFIG="+kubeconfig, "PROBES_PORT="+p.port, "METRICS_PROMETHEUS_HOST=127.0.0.1", "METRICS_PROMETHEUS_PORT="+p.MetricsPort)
+	p.Replica = c.Run(pod.Name, Program(c.T, p.Sharded), slices.Concat(container.Args, env, more)...)
+	return p
+}
+
+func (c *Cluster) isSharded(pod *corev1.Pod) bool {
+	return pod.Spec.Containers[0].Image != c.Release.Template(c.T).Spec.Containers[0].Image
 }
 
 // brisk raises the rate limit to 200 requests a second, since the controller doubles it.

@@ -53,11 +53,11 @@ func (w *Workload) Roll(m Manifests) {
 		if surge {
 			w.Pods[i] = w.start(m, i)
 		}
-		if i == 0 && !old.sharded {
+		if i == 0 && !old.Sharded {
 			rig.Sleep(w.c.T, w.Linger)
 		}
 		for _, p := range w.Pods {
-			if !old.sharded && strings.Contains(p.Log(), "admitting their keys") {
+			if !old.Sharded && strings.Contains(p.Log(), "admitting their keys") {
 				w.c.T.Fatalf("%s works beside the stock pod %s", p.Name, old.Name)
 			}
 		}

@@ -68,6 +68,15 @@ func (c *Cluster) Submit(first, end int, shapes ...string) {
 	rig.Parallel(c.T, end-first, func(i int) error { return c.submit(first+i, shapes) })
 }
 
+// Burst creates runs of two tasks in one namespace. Call it once.
+func (c *Cluster) Burst(namespace string, runs int) {
+	c.T.Helper()
+	const first = 1_000_000
+	rig.Parallel(c.T, runs, func(i int) error {
+		return c.create(namespace, "PipelineRun", fmt.Sprint("sequential-", first+i), "{pipelineSpec: "+pipelines["sequential"]+"}")
+	})
+}
+
 func (c *Cluster) submit(i int, shapes []string) error {
 	shape := shapes[(i%len(c.Namespaces)+i/len(c.Namespaces))%len(shapes)]
 	name := fmt.Sprint(shape, "-", i)

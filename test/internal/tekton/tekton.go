@@ -7,7 +7,9 @@ package tekton
 
 import (
 	"errors"
+	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -53,6 +55,13 @@ type Cluster struct {
 func Source(t rig.T) string {
 	t.Helper()
 	return rig.ModuleDir(t, module, "github.com/tektoncd/pipeline")
+}
+
+// Version returns that of Tekton's module.
+func Version(t rig.T) string {
+	t.Helper()
+	_, version, _ := strings.Cut(filepath.Base(Source(t)), "@")
+	return version
 }
 
 // Start starts a cluster with some namespaces for runs, and no controller yet.

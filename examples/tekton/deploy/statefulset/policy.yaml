@@ -1,15 +1,18 @@
 # A stock pod under ordinal election reads no Lease, so it would reconcile beside the sharded
-# ones, and they cannot see it. Only the API server can keep it from starting. The sharded pods
-# hold the guard Leases for just as long as they may be working, so a rollout that is stuck
-# halfway can still be undone.
+# ones, and they cannot see it. Only the API server can keep it from starting. The way back
+# deletes this policy once the sharded pods have gone.
+#
+# It has no parameters, because a server finds none for a policy that was deleted and
+# created again (kubernetes/kubernetes#130887).
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   name: tekton-pipelines-controller-rollback
   labels: {knshard.github.io/overlay: tekton}
 spec:
-  paramKind: {apiVersion: coordination.k8s.io/v1, kind: Lease}
   matchConstraints:
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: tekton-pipelines}
     resourceRules:
       - apiGroups: [apps]
         apiVersions: [v1]
@@ -17,8 +20,6 @@ spec:
         resources: [statefulsets]
         resourceNames: [tekton-pipelines-controller]
   variables:
-    - name: guarded
-      expression: params.spec.?holderIdentity.orValue('').startsWith('knshard:')
     - name: newPods
       expression: oldObject == null || object.spec.template != oldObject.spec.template
     - name: stockByOrdinal
@@ -28,11 +29,11 @@ spec:
           (!c.?args.orValue([]).exists(a, a.matches('^--?shard-key(=|$)')) ||
             c.args.exists(a, a.matches('^--?sharded=[0fF]'))))
   validations:
-    - expression: "!(variables.guarded && variables.newPods && variables.stockByOrdinal)"
+    - expression: "!(variables.newPods && variables.stockByOrdinal)"
       message: >-
         Stock pods under ordinal election would reconcile beside the sharded ones. Scale the StatefulSet to 0,
-        wait for its pods to go, delete the Leases labelled knshard.github.io/component=tekton-pipelines-controller,
-        and try again
+        wait for its pods to go, delete the Leases labelled knshard.github.io/component=tekton-pipelines-controller
+        and this policy, and try again
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -42,10 +43,3 @@ metadata:
 spec:
   policyName: tekton-pipelines-controller-rollback
   validationActions: [Deny]
-  # With no namespace here, the Leases are those in the StatefulSet's.
-  paramRef:
-    selector:
-      matchLabels:
-        knshard.github.io/component: tekton-pipelines-controller
-        knshard.github.io/role: guard
-    parameterNotFoundAction: Allow
