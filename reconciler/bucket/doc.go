@@ -22,7 +22,7 @@
 //
 // This is not fencing at the API server. A process that was frozen, or a
 // reconcile that ignores its cancelled context, can still finish a write after
-// its key has moved, as under client-go's leader election. And a deletion that
-// falls inside a handover may reach no replica, as across a restart: use a
-// finalizer for clean-up that must happen.
+// its key has moved, as under client-go's leader election. A handover loses no
+// deletion, but one just after a crash may reach no replica, as across a restart:
+// use a finalizer for clean-up that must happen.
 package bucket
