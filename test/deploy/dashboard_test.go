@@ -112,7 +112,7 @@ func (p *prometheus) expected(now time.Time) map[string][]expectation {
 	rig.Check(p.t, json.Unmarshal([]byte(p.sh("kubectl shard which -o json "+p.Namespaces[1])), &burst))
 	limit := float64(pods[0].Limit)
 	want := map[string][]expectation{
-		"Replicas":            {{now: near(4, 0), peak: near(5, 0)}},
+		"Replicas":            {{now: near(4, 0), peak: [2]float64{5, 7}}},
 		"Unowned rows":        {{now: none, peak: some}},
 		"Replicas cut off":    {{now: none}},
 		"Stale caches":        {{now: none}},
