@@ -44,7 +44,8 @@ func (a *Args) AddFlags(fs *pflag.FlagSet) {
 func (a *Args) validate() error {
 	var inputs []string
 	for _, input := range a.stock.InputDirs {
-		if input = tidy(input); input != "" {
+		input = tidy(input)
+		if input != "" {
 			inputs = append(inputs, input)
 		}
 	}

@@ -98,8 +98,10 @@ func describe(u types.Universe, inputs []string, clients, factory *types.Type) (
 			if !ok {
 				return nil, fmt.Errorf("%s has the type %s, for which %s has no informer", inputFlag, t, informersFlag)
 			}
-			r.object, r.plural = t, cmp.Or(resourceName(comments), strings.ToLower(r.getter))
-			cs.groups[method], cs.resources = group, append(cs.resources, r)
+			r.object = t
+			r.plural = cmp.Or(resourceName(comments), strings.ToLower(r.getter))
+			cs.groups[method] = group
+			cs.resources = append(cs.resources, r)
 		}
 	}
 	if len(cs.resources) == 0 {

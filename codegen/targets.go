@@ -67,7 +67,8 @@ func targets(a *Args, cs *clientset, header []byte, dir string) []generator.Targ
 		for _, fake := range []string{"", "fake"} {
 			doc, registry := f.doc, "Default"
 			if fake != "" {
-				doc, registry = fakeDoc, "Fake"
+				doc = fakeDoc
+				registry = "Fake"
 			}
 			all = append(all, newTarget(path.Join(f.pkg, fake), doc, func(w *generator.SnippetWriter) {
 				w.Do(injectorTemplate, args.WithArgs(generator.Args{
@@ -94,7 +95,8 @@ func writeWrapper(w *generator.SnippetWriter, cs *clientset, args generator.Args
 	for _, r := range cs.resources {
 		scope, namespace := "ClusterScoped", ""
 		if r.namespaced {
-			scope, namespace = "Namespaced", "namespace"
+			scope = "Namespaced"
+			namespace = "namespace"
 		}
 		w.Do(resourceTemplate, generator.Args{
 			"scope": types.Ref(shardfactoryPackage, scope), "object": r.object, "version": types.Ref(r.object.Name.Package, "SchemeGroupVersion"),

@@ -130,7 +130,8 @@ func (ro *roster) primary(ctx context.Context, c *controllers.Controller, patien
 				known = ours && s.EnqueuesObject
 				return true, nil
 			}
-			if known = ours && kind.Is(declared); known {
+			known = ours && kind.Is(declared)
+			if known {
 				return true, nil
 			}
 		}

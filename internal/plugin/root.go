@@ -37,7 +37,9 @@ type app struct {
 func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
 	a := &app{IOStreams: streams, flags: genericclioptions.NewConfigFlags(true)}
 	a.flags.WithWrapConfigFn(func(cfg *rest.Config) *rest.Config {
-		cfg.QPS, cfg.Burst, cfg.WarningHandler = 50, 100, rest.NoWarnings{}
+		cfg.QPS = 50
+		cfg.Burst = 100
+		cfg.WarningHandler = rest.NoWarnings{}
 		return cfg
 	})
 	root := &cobra.Command{

@@ -73,7 +73,8 @@ func (a *app) statuses(ctx context.Context) (all statuses, _ error) {
 	var errs []error
 	for _, c := range components {
 		s, err := a.snapshot(ctx, c)
-		if errs = append(errs, err); err == nil {
+		errs = append(errs, err)
+		if err == nil {
 			all.Items = append(all.Items, s)
 		}
 	}
@@ -137,7 +138,8 @@ func (a *app) follow(ctx context.Context, first statuses) error {
 			}
 		}
 		before := last
-		if last = all.digest(); last == before || len(all.Items) == 0 {
+		last = all.digest()
+		if last == before || len(all.Items) == 0 {
 			continue
 		}
 		fmt.Fprint(a.Out, a.output.separator())

@@ -13,10 +13,13 @@ import (
 	"github.com/knshard/knshard/internal/cache/memory"
 )
 
+// perEntry is what a cache takes for an object, beside the object.
+const perEntry = 400
+
 // These are the bytes of a decoded custom resource, beyond those of its JSON. Its Go type is
 // unknown, so they are fitted to Tekton's, whose structs have many fields that are not set.
 const (
-	perObject = 1000
+	perObject = 600
 	perStruct = 100
 )
 
@@ -24,11 +27,11 @@ const (
 func weigh(obj *unstructured.Unstructured) (int64, error) {
 	if typed, err := scheme.Scheme.New(obj.GroupVersionKind()); err == nil {
 		err = runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, typed)
-		return memory.Weigh(typed), err
+		return perEntry + memory.Weigh(typed), err
 	}
 	text, err := json.Marshal(obj.Object)
 	// The maps in the metadata are not structs.
-	return int64(perObject + len(text) + perStruct*(structs(obj.Object)-structs(obj.Object["metadata"]))), err
+	return int64(perEntry + perObject + len(text) + perStruct*(structs(obj.Object)-structs(obj.Object["metadata"]))), err
 }
 
 // structs counts the objects in a value of JSON.

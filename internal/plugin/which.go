@@ -142,7 +142,8 @@ func (s *snapshot) podOf(hash uint64) string {
 func (s *snapshot) owner(subject string, at location) (*owner, error) {
 	o := &owner{Subject: printable(subject), Hash: fmt.Sprintf("0x%016x", at.Hash)}
 	if s.Stock {
-		if o.State = stateStock; len(s.StockPods) == 1 {
+		o.State = stateStock
+		if len(s.StockPods) == 1 {
 			o.Pod = s.StockPods[0]
 		}
 		o.remarks = append(o.remarks, fmt.Sprintf("Stock replicas have it%s.", inBrackets(s.StockPods)))
@@ -157,16 +158,20 @@ func (s *snapshot) owner(subject string, at location) (*owner, error) {
 		if g.Cause == gaps.Ordinals {
 			lead = "A stock pod may have it"
 		}
-		o.Note, outlook = g.Reason, s.outlook(g)
+		o.Note = g.Reason
+		outlook = s.outlook(g)
 		o.remarks = append(o.remarks, fmt.Sprintf("%s: %s.%s", lead, g.Reason, outlook))
 	}
 	r := s.replica(s.state.Table.Owner(at.Hash))
 	if r == nil || r.State == stateGone {
 		return nil, fmt.Errorf("no replica owns %s: %s.%s", subject, o.Note, outlook)
 	}
-	o.Bucket, o.Pod, o.State = r.Bucket, r.Pod, r.State
+	o.Bucket = r.Bucket
+	o.Pod = r.Pod
+	o.State = r.State
 	if also := s.podOf(at.Also); also != "" && also != o.Pod {
-		o.AlsoCachedBy, o.remarks = also, append(o.remarks, also+" caches it too, for its owner.")
+		o.AlsoCachedBy = also
+		o.remarks = append(o.remarks, also+" caches it too, for its owner.")
 	}
 	if at.contents != nil {
 		o.ContentsPod = s.podOf(*at.contents)

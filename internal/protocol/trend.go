@@ -46,8 +46,13 @@ func (t *trend) changeTo(load table.Load) float64 {
 // mayBeAge reports whether the gap that a move is for may lie only in the ages of two reports. The
 // heavier one is the later if objects are coming, and the earlier if they are going.
 func (m *Machine) mayBeAge(move balance.Move) bool {
+	if m.view.shares[move.To] == nil {
+		return false
+	}
+	// Either of the two reports can be a period old.
+	const reports = 2
 	t := &m.leveller.trend
 	points, _ := m.replica.Load(t.ranges)
 	change := max(t.perPeriod, t.changeTo(balance.Measure("", t.ranges, points).Load))
-	return m.view.shares[move.To] != nil && move.Gap < 2*change
+	return move.Gap < reports*change
 }

@@ -30,7 +30,8 @@ func Controllers(ctors ...injection.ControllerConstructor) []injection.Controlle
 
 // For names the primary type of ctor's controller: the type of the objects
 // that its keys stand for. ByOwner and ByUID need that to place the objects.
-// Under the namespace key it makes no difference.
+// Under the namespace key it helps only a reconciler that was not generated: its
+// handovers wait for fewer keys, and if its keys are Namespaces, they are divided.
 func For(primary runtime.Object, ctor injection.ControllerConstructor) injection.ControllerConstructor {
 	return controllers.For(primary, ctor)
 }

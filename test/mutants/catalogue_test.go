@@ -242,7 +242,7 @@ var endToEndMutants = map[string]mutant{
 		[]edit{{"internal/pure/ownership/ownership.go", "case kind.ByName:", "case false:"}}, endToEnd, "TestWhichNames/uid", "reconciles it",
 	},
 	"which takes a Namespace for its contents": {
-		[]edit{{"internal/plugin/subject.go", `hashrange.At(s.Key.HashKey("", subject[1]))`, "hashrange.At(contents)"}}, endToEnd, "TestWhichNames/namespace", "reconciles it",
+		[]edit{{"internal/plugin/locate.go", `hashrange.At(s.Key.HashKey("", sub.obj.GetName()))`, "hashrange.At(contents)"}}, endToEnd, "TestWhichNames/namespace", "reconciles it",
 	},
 	"no drain":                     {noDrain, endToEnd, "TestLongReconcileIsDrained", "overlapped"},
 	"evictions heard":              {evictionsHeard, endToEnd, "TestReplicasJoinAndLeave/gate_on", "is live, but"},

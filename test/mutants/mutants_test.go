@@ -79,7 +79,8 @@ func TestProtocolShortcuts(t *testing.T) {
 // Without -all, this checks only that each mutant still fits the code.
 func TestOtherMutants(t *testing.T) {
 	for group, mutants := range map[string]map[string]mutant{
-		"unit": unitMutants, "reads": readMutants, "caches": cacheMutants, "namespaces": namespaceMutants, "operators": operatorMutants, "e2e": endToEndMutants,
+		"unit": unitMutants, "reads": readMutants, "caches": cacheMutants, "namespaces": namespaceMutants, "operators": operatorMutants,
+		"operating": operatingMutants, "e2e": endToEndMutants,
 	} {
 		for name, m := range mutants {
 			t.Run(group+"/"+name, func(t *testing.T) {

@@ -48,7 +48,7 @@ var namespaceMutants = map[string]mutant{
 		endToEnd, "TestNamespacesAreDivided", "two owners",
 	},
 	"age is taken for load": {
-		[]edit{{"internal/protocol/trend.go", "move.Gap < 2*change", "move.Gap < -change"}}, simulation, "TestEvenChange", "needless moves",
+		[]edit{{"internal/protocol/trend.go", "move.Gap < reports*change", "move.Gap < -reports*change"}}, simulation, "TestEvenChange", "needless moves",
 	},
 	"bystanders list": {[]edit{{"internal/protocol/peers.go", "if m.canIgnore(l, deleted) {", "if false {"}}, simulation, "TestBehaviour/Bystanders", "no more lists"},
 }

@@ -28,7 +28,8 @@ func layers(v reflect.Value, depth int) []reflect.Type {
 	}
 	types := []reflect.Type{v.Type()}
 	_, wraps := v.Type().MethodByName("Reconcile")
-	if v = reflect.Indirect(v); wraps && v.Kind() == reflect.Struct {
+	v = reflect.Indirect(v)
+	if wraps && v.Kind() == reflect.Struct {
 		for i := range v.NumField() {
 			types = append(types, layers(v.Field(i), depth-1)...)
 		}

@@ -152,7 +152,8 @@ func (c *Chooser) fade(known map[string]name) {
 	factor := math.Exp2(-now.Sub(c.faded).Seconds() / halfLife.Seconds())
 	c.faded = now
 	for namespace, t := range c.tallies {
-		if t.events *= factor; t.events < quiet {
+		t.events *= factor
+		if t.events < quiet {
 			t.events = 0
 		}
 		if _, exists := known[namespace]; exists && t != (tally{}) {

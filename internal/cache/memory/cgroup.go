@@ -29,7 +29,8 @@ func cgroupLimit(root fs.FS) int64 {
 		controllers, dir, _ := strings.Cut(rest, ":")
 		mount, file := "sys/fs/cgroup", "memory.max"
 		if slices.Contains(strings.Split(controllers, ","), "memory") {
-			mount, file = "sys/fs/cgroup/memory", "memory.limit_in_bytes"
+			mount = "sys/fs/cgroup/memory"
+			file = "memory.limit_in_bytes"
 		} else if controllers != "" {
 			continue
 		}

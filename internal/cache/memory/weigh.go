@@ -18,7 +18,8 @@ func Weigh(obj any) int64 {
 
 // beyond leaves out the size of v itself.
 func beyond(v reflect.Value, depth int) (n int64) {
-	if depth--; depth < 0 {
+	depth--
+	if depth < 0 {
 		return 0
 	}
 	switch v.Kind() {
@@ -36,7 +37,8 @@ func beyond(v reflect.Value, depth int) (n int64) {
 		}
 	case reflect.Slice:
 		element := v.Type().Elem()
-		if n = allocation(v.Cap() * int(element.Size())); element.Kind() != reflect.Uint8 {
+		n = allocation(v.Cap() * int(element.Size()))
+		if element.Kind() != reflect.Uint8 {
 			for i := range v.Len() {
 				n += beyond(v.Index(i), depth)
 			}

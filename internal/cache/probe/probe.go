@@ -138,6 +138,7 @@ func (p *Probe) attempt(ctx context.Context, log *slog.Logger, previous error) e
 		close(p.changed)
 		p.changed = make(chan struct{})
 	}
-	p.known, p.fallback = true, fallback
+	p.known = true
+	p.fallback = fallback
 	return nil
 }

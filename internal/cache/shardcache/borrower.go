@@ -268,7 +268,8 @@ func (b *borrower) attempt(h *hold, ready func(*view) bool) (*view, error) {
 			return nil, context.Cause(caller)
 		case <-patience.C:
 			before := pages
-			if pages = b.source.pages.Load(); pages == before {
+			pages = b.source.pages.Load()
+			if pages == before {
 				return nil, fmt.Errorf("the API server has not answered for %v", getPatience)
 			}
 		}

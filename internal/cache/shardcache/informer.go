@@ -86,7 +86,8 @@ func (i *Informer) Expect(ranges hashrange.Set) {
 func (i *Informer) KeepWhole(reason string) (release func()) {
 	views, loan := i.feed.sink.views, i.feed.loans.Lend(everything)
 	views.update(func(v *view) {
-		if v.whole++; v.whole == 1 {
+		v.whole++
+		if v.whole == 1 {
 			i.cfg.Log.Info("Caching a type whole", "resource", i.cfg.Name, "reason", reason)
 		}
 	})
@@ -170,35 +171,6 @@ func (i *Informer) Keys(ranges hashrange.Set) []types.NamespacedName {
 // Observe adds an Observer.
 func (i *Informer) Observe(o Observer) {
 	i.feed.sink.observers.add(o)
-}
-
-// Stats counts what an Informer has and has done.
-type Stats struct {
-	Objects     int64 // cached now for the share's sake
-	Dropped     int64 // received from outside the ranges that were wanted
-	NotHeld     int64 // lookups outside the share that got no answer
-	Undecodable int64 // left out of the cache now
-	ReadThrough int64 // lookups that were put to the server
-	FailedGets  int64 // attempts to answer a Get outside the share that failed
-	FailedLists int64 // the same for a List, which then went on waiting
-}
-
-// Plus returns the sums.
-func (s Stats) Plus(t Stats) Stats {
-	return Stats{
-		s.Objects + t.Objects, s.Dropped + t.Dropped, s.NotHeld + t.NotHeld, s.Undecodable + t.Undecodable,
-		s.ReadThrough + t.ReadThrough, s.FailedGets + t.FailedGets, s.FailedLists + t.FailedLists,
-	}
-}
-
-// Stats returns the current counts.
-func (i *Informer) Stats() Stats {
-	l := i.lookups
-	return Stats{
-		Objects: int64(l.ledger.size() - l.ledger.borrowedLoad().Objects), Undecodable: int64(len(l.views.Load().undecodable.Keys)),
-		Dropped: i.feed.reads.source.dropped.Load(), NotHeld: l.notHeld.Load(), ReadThrough: l.remote.lookups.Load(),
-		FailedGets: l.remote.failures.gets.Load(), FailedLists: l.remote.failures.lists.Load(),
-	}
 }
 
 // GetIndexer implements cache.SharedIndexInformer.

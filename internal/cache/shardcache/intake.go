@@ -27,7 +27,8 @@ func (f *feed) await(ctx context.Context, supportChanged <-chan struct{}) {
 				continue
 			}
 		case d := <-f.reads.deliveries:
-			if f.deliver(ctx, d); !d.end && d.since == "" {
+			f.deliver(ctx, d)
+			if !d.end && d.since == "" {
 				continue
 			}
 		case version := <-f.proof.asked:

@@ -121,9 +121,11 @@ func (l *ledger) count(key types.NamespacedName, place hashrange.Place, change t
 		bin := l.key.Bin(hash)
 		c, ok := l.counts[bin]
 		if !ok || hash < c.Hash {
-			c.Hash, c.Namespace = hash, key.Namespace
+			c.Hash = hash
+			c.Namespace = key.Namespace
 		}
-		if c.Load = c.Plus(change); c.Objects > 0 {
+		c.Load = c.Plus(change)
+		if c.Objects > 0 {
 			l.counts[bin] = c
 		} else {
 			delete(l.counts, bin)

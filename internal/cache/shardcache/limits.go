@@ -45,10 +45,12 @@ type rest struct {
 
 // begin reports whether this is the first rest.
 func (r *rest) begin() (first bool) {
-	if first = r.length == 0; first || r.raised {
+	first = r.length == 0
+	if first || r.raised {
 		r.length = min(max(2*r.length, firstRest), longestRest)
 	}
-	r.until, r.raised = time.Now().Add(r.length), false
+	r.until = time.Now().Add(r.length)
+	r.raised = false
 	return first
 }
 
@@ -75,10 +77,12 @@ func (l *limits) budget() int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if r := &l.exclusions; l.size < exclusion.MaxSize && r.over() {
-		if l.size = min(2*l.size, exclusion.MaxSize); l.size == 0 {
+		l.size = min(2*l.size, exclusion.MaxSize)
+		if l.size == 0 {
 			l.size = exclusion.CommonSize
 		}
-		r.until, r.raised = time.Now().Add(r.length), true
+		r.until = time.Now().Add(r.length)
+		r.raised = true
 	}
 	return l.size
 }
@@ -113,7 +117,9 @@ func (l *limits) lower(sent scope, message string, err error, smaller func() int
 	switch {
 	case sent.shard != "" && l.shard.over():
 	case sent.shard == "" && sent.excluded.Size <= l.size:
-		kind, r, l.size = "fieldSelector", &l.exclusions, smaller()
+		kind = "fieldSelector"
+		r = &l.exclusions
+		l.size = smaller()
 	default:
 		return // It was sent before the limit was last lowered.
 	}

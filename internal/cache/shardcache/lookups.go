@@ -216,7 +216,8 @@ func (l *lookups) list(scope readers.Scope, read func()) finish {
 	}
 	// Across namespaces, even what a reader has borrowed is too much for a walk.
 	if !scope.All && l.borrower.serves(v, r, scope) && l.borrower.decodes(v, scope) {
-		if read(); l.views.Load() == v {
+		read()
+		if l.views.Load() == v {
 			return nothing
 		}
 	}
@@ -241,7 +242,8 @@ func (l *lookups) list(scope readers.Scope, read func()) finish {
 		if v == nil {
 			return nothing
 		}
-		if read(); l.views.Load() == v {
+		read()
+		if l.views.Load() == v {
 			return nothing
 		}
 	}
@@ -253,7 +255,8 @@ func (l *lookups) listWithoutLoan(r *readers.Reader, scope readers.Scope, read f
 	if !held && l.cfg.ReadThrough != nil {
 		return askServer
 	}
-	if read(); l.views.Load() != v {
+	read()
+	if l.views.Load() != v {
 		return l.listWithoutLoan(r, scope, read)
 	}
 	if !held {

@@ -73,18 +73,22 @@ type progress struct {
 func (p *progress) hold(held, warm hashrange.Set) (changed, lost bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if warm = warm.Minus(held); held.Equal(p.held) && warm.Equal(p.warm) {
+	warm = warm.Minus(held)
+	if held.Equal(p.held) && warm.Equal(p.warm) {
 		return false, false
 	}
 	all, won := held.Union(warm), held.Minus(p.held)
 	lost = !all.Covers(p.held.Union(p.warm))
-	p.unread, p.read = p.unread.Intersect(all).Union(all.Minus(p.held).Minus(p.warm)), p.read.Intersect(all)
+	p.unread = p.unread.Intersect(all).Union(all.Minus(p.held).Minus(p.warm))
+	p.read = p.read.Intersect(all)
 	early := won.Minus(p.unread)
-	p.doubted, p.unasked = p.doubted.Intersect(held).Union(early), p.unasked.Intersect(held).Union(early)
+	p.doubted = p.doubted.Intersect(held).Union(early)
+	p.unasked = p.unasked.Intersect(held).Union(early)
 	if !won.Empty() || !p.warm.Covers(warm) {
 		p.hurry.Store(true)
 	}
-	p.held, p.warm = held, warm
+	p.held = held
+	p.warm = warm
 	p.forgetError()
 	p.noteRecovery()
 	return true, lost
@@ -112,8 +116,10 @@ func (p *progress) readAgain(ranges hashrange.Set) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	ranges = ranges.Intersect(p.doubted)
-	p.unread, p.read = p.unread.Union(ranges), p.read.Minus(ranges)
-	p.doubted, p.unasked = p.doubted.Minus(ranges), p.unasked.Minus(ranges)
+	p.unread = p.unread.Union(ranges)
+	p.read = p.read.Minus(ranges)
+	p.doubted = p.doubted.Minus(ranges)
+	p.unasked = p.unasked.Minus(ranges)
 	p.changed.Raise()
 }
 
@@ -143,7 +149,8 @@ func (p *progress) wanted(beginRead bool) (wanted, unread hashrange.Set) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if beginRead {
-		unread, p.unread = p.unread, nil
+		unread = p.unread
+		p.unread = nil
 	}
 	return p.held.Union(p.warm), unread
 }
@@ -176,7 +183,8 @@ func (p *progress) endFirst() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.unread = p.unread.Union(p.doubted)
-	p.doubted, p.unasked = nil, nil
+	p.doubted = nil
+	p.unasked = nil
 	if !p.unread.Empty() {
 		return false
 	}
@@ -213,6 +221,7 @@ func (p *progress) setObstacle(obstacle string) {
 func (p *progress) setFailure(err error, since time.Time) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.err, p.failingSince = err, since
+	p.err = err
+	p.failingSince = since
 	p.noteRecovery()
 }

@@ -143,7 +143,8 @@ func ConnectionLost(w watch.Interface) bool {
 
 // watch opens a watch that the server is to end after length.
 func (s *source) watch(ctx context.Context, r Request, length time.Duration, lenient bool) (watch.Interface, error) {
-	r.Options.AllowWatchBookmarks, r.Options.TimeoutSeconds = true, new(int64(length/time.Second))
+	r.Options.AllowWatchBookmarks = true
+	r.Options.TimeoutSeconds = new(int64(length / time.Second))
 	open := s.cfg.Watch
 	if lenient && s.cfg.Lenient != nil {
 		open = s.cfg.Lenient.Watch

@@ -61,7 +61,10 @@ type placeholder struct {
 
 func newPlaceholder(obj metav1.Object, err error) *placeholder {
 	p := &placeholder{err: err}
-	p.Namespace, p.Name, p.UID, p.ResourceVersion = obj.GetNamespace(), obj.GetName(), obj.GetUID(), obj.GetResourceVersion()
+	p.Namespace = obj.GetNamespace()
+	p.Name = obj.GetName()
+	p.UID = obj.GetUID()
+	p.ResourceVersion = obj.GetResourceVersion()
 	p.OwnerReferences = obj.GetOwnerReferences()
 	return p
 }

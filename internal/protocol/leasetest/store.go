@@ -86,7 +86,8 @@ func (s *Store) Update(ctx context.Context, l *coordinationv1.Lease, _ metav1.Up
 		return nil, conflict(l.Name)
 	}
 	l = l.DeepCopy()
-	if l.UID = old.UID; reflect.DeepEqual(l, old) {
+	l.UID = old.UID
+	if reflect.DeepEqual(l, old) {
 		return l, nil
 	}
 	return s.commit(l, false), nil
@@ -109,13 +110,17 @@ func (s *Store) Delete(_ context.Context, name string, opts metav1.DeleteOptions
 // what they are now, as restoring etcd does. No watch hears of that.
 func (s *Store) BackUp() (restore func()) {
 	leases, version := maps.Clone(s.leases), s.version
-	return func() { s.leases, s.version = maps.Clone(leases), version }
+	return func() {
+		s.leases = maps.Clone(leases)
+		s.version = version
+	}
 }
 
 func (s *Store) commit(l *coordinationv1.Lease, deleted bool) *coordinationv1.Lease {
 	s.version++
 	l.ResourceVersion = strconv.Itoa(s.version)
-	if s.leases[l.Name] = l; deleted {
+	s.leases[l.Name] = l
+	if deleted {
 		delete(s.leases, l.Name)
 	}
 	if s.Changed != nil {

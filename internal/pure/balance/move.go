@@ -83,7 +83,9 @@ func Next(members []Member, u Unit, inProgress bool) (Move, bool) {
 	all := total(sorted)
 	minGap := minDrift * u.Of(all) / float64(max(all.Objects, 1))
 	if u == Work {
-		narrow, wide, minGap = levellingWork, restingWork, minWork
+		narrow = levellingWork
+		wide = restingWork
+		minGap = minWork
 	} else if inProgress {
 		minGap = 0
 	}
@@ -95,7 +97,8 @@ func Next(members []Member, u Unit, inProgress bool) (Move, bool) {
 		// One that cannot stays outside it, and no noise there makes a move worth while.
 		b, limit := band{narrow.low, min(narrow.high, wide.high-minGain-noise(u, from, t)/t)}, gap-max(minGain*t, 1)
 		if !inProgress {
-			b, limit = wide, gap-max(minGainAtRest*t, 1)-noise(u, from, t)-noise(u, to, t)
+			b = wide
+			limit = gap - max(minGainAtRest*t, 1) - noise(u, from, t) - noise(u, to, t)
 		}
 		switch needy := u.Of(to.Load) < b.low*t; {
 		case load <= b.high*floor && (!needy || load <= floor):

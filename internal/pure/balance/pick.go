@@ -64,7 +64,9 @@ func (m Move) Pick(t table.Table, ranges hashrange.Set, points Points) (best has
 			}
 			load := sums[j].Minus(sums[i])
 			if cost := m.aim.miss(load) + sideCost*m.side.miss(load) + rowCost*rows; u.Of(load) > 0 && m.allows(load) && cost < least {
-				best, found, least = run, true, cost
+				best = run
+				found = true
+				least = cost
 			}
 		}
 		for i := range inRow {

@@ -44,7 +44,8 @@ func moves(t table.Table, buckets []types.UID, points Points, inProgress bool) i
 			if !ok {
 				return
 			}
-			if t = t.Assign(run, move.To); !yield(t, run) {
+			t = t.Assign(run, move.To)
+			if !yield(t, run) {
 				return
 			}
 		}

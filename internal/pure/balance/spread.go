@@ -82,7 +82,8 @@ func (s *spread) place(r hashrange.Range, points Points) {
 		if n == len(points) {
 			return
 		}
-		r.First, points = points[n].Hash, points[n:]
+		r.First = points[n].Hash
+		points = points[n:]
 	}
 }
 

@@ -151,7 +151,8 @@ func (p *parser) bound() (bound, error) {
 	if !ok {
 		return b, p.errorf(b.at, "a bound starts with 0x")
 	}
-	if b.top = strings.TrimLeft(digits, "0") == top[2:]; b.top {
+	b.top = strings.TrimLeft(digits, "0") == top[2:]
+	if b.top {
 		return b, nil
 	}
 	var err error

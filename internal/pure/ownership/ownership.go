@@ -44,7 +44,9 @@ type Kinds []Kind
 // With returns the Kinds with k too. If k's kind is there, its roles are added.
 func (ks Kinds) With(k Kind) Kinds {
 	old, _ := ks.Find(k.GroupKind())
-	k.Reconciled, k.Divided, k.ByName = k.Reconciled || old.Reconciled, k.Divided || old.Divided, k.ByName || old.ByName
+	k.Reconciled = k.Reconciled || old.Reconciled
+	k.Divided = k.Divided || old.Divided
+	k.ByName = k.ByName || old.ByName
 	return append(slices.DeleteFunc(slices.Clone(ks), func(other Kind) bool { return other == old }), k)
 }
 

@@ -162,7 +162,8 @@ func (r *Report) validate() error {
 		spans = append(spans, p.Ranges...)
 	}
 	for _, o := range r.Offers {
-		spans, loads = append(spans, o.Ranges...), append(loads, o.Load)
+		spans = append(spans, o.Ranges...)
+		loads = append(loads, o.Load)
 	}
 	for _, s := range slices.Concat(r.Load, r.Memory.Seen) {
 		loads = append(loads, s.Load)

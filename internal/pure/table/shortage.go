@@ -21,8 +21,10 @@ const Fill = 0.9
 func ShortageOf(reports []*Report) (s Shortage) {
 	var capacity, coming int64
 	for _, r := range reports {
-		s.Bytes, s.Oversize = s.Bytes+r.Memory.Waiting, s.Oversize+r.Memory.Oversize
-		if capacity = max(capacity, r.Memory.Capacity); len(r.Synced)+len(r.Memory.Parked) == 0 {
+		s.Bytes = s.Bytes + r.Memory.Waiting
+		s.Oversize = s.Oversize + r.Memory.Oversize
+		capacity = max(capacity, r.Memory.Capacity)
+		if len(r.Synced)+len(r.Memory.Parked) == 0 {
 			coming += r.Memory.Room
 		}
 	}

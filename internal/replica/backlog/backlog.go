@@ -115,7 +115,8 @@ func (b *Backlog) Gather(walk func() error) error {
 
 	b.mu.Lock()
 	keys := b.gathered
-	b.gathered, b.gathering = nil, false
+	b.gathered = nil
+	b.gathering = false
 	b.mu.Unlock()
 	for _, key := range keys {
 		b.Add(key, false)
@@ -199,13 +200,16 @@ func (b *Backlog) fill() {
 	}
 	switch {
 	case len(b.waiting) == 0 && len(b.urgent)+len(b.rest) > 0:
-		b.waiting, b.urgent, b.rest = map[string]*entry{}, nil, nil // They keep the size of a whole share.
+		b.waiting = map[string]*entry{}
+		b.urgent = nil
+		b.rest = nil // They keep the size of a whole share.
 	case len(b.waiting) > 0 && !b.watching:
 		b.watching = true
 		time.AfterFunc(lostAfter, func() {
 			b.mu.Lock()
 			defer b.mu.Unlock()
-			if b.watching = false; b.queue.Len() == 0 {
+			b.watching = false
+			if b.queue.Len() == 0 {
 				clear(b.fed)
 			}
 			b.fill()
@@ -221,7 +225,8 @@ func (b *Backlog) feed() {
 			lane = &b.urgent
 		}
 		e := (*lane)[len(*lane)-1]
-		if *lane = (*lane)[:len(*lane)-1]; b.waiting[e.name] == e {
+		*lane = (*lane)[:len(*lane)-1]
+		if b.waiting[e.name] == e {
 			delete(b.waiting, e.name)
 			b.fed[e.name] = true
 			b.queue.Add(e.key)

@@ -51,7 +51,8 @@ func (cs caches) health(wanted, warm hashrange.Set, now time.Time, staleAfter ti
 		if h.Obstacle == "" && (s.Err != nil || !s.Synced.Covers(wanted)) {
 			h.Obstacle = obstacle(s)
 		}
-		h.Synced, errs = h.Synced.Intersect(s.Synced), append(errs, s.Err)
+		h.Synced = h.Synced.Intersect(s.Synced)
+		errs = append(errs, s.Err)
 		h.Warm = h.Warm.Intersect(s.Warm)
 		h.Filtering = filtering.Worse(h.Filtering, s.Filtering)
 		h.HeldBack = h.HeldBack.Union(s.Undecodable.Hashes.Intersect(wanted))
@@ -67,7 +68,8 @@ func (cs caches) health(wanted, warm hashrange.Set, now time.Time, staleAfter ti
 		}
 	}
 	slices.Sort(h.Stale)
-	h.Stale, h.Err = slices.Compact(h.Stale), errors.Join(errs...)
+	h.Stale = slices.Compact(h.Stale)
+	h.Err = errors.Join(errs...)
 	return h
 }
 

@@ -102,13 +102,15 @@ func New(cfg Config) (*Engine, error) {
 // Join starts a coordinator, which gives the Engine its assignments from then on.
 // It sets cfg's Key and Clock.
 func (e *Engine) Join(cfg coordinator.Config) (*coordinator.Coordinator, error) {
-	cfg.Key, cfg.Clock = e.cfg.Key, e.cfg.Clock
+	cfg.Key = e.cfg.Key
+	cfg.Clock = e.cfg.Clock
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	c, err := coordinator.Start(cfg, e)
 	if err == nil {
 		// A replica works on behind one cache for as long as it would with no server at all.
-		e.wake, e.staleAfter = c.Wake, cfg.Timing.RenewDeadline
+		e.wake = c.Wake
+		e.staleAfter = cfg.Timing.RenewDeadline
 		e.toDivide = cfg.NamespaceKeys
 		e.work.slotLength = cfg.Timing.WorkWindow() / time.Duration(len(e.work.slots))
 	}

@@ -29,12 +29,15 @@ func (e *Engine) Load(ranges hashrange.Set) (points balance.Points, largest stri
 			if !ranges.Has(count.Hash) {
 				continue
 			}
-			if points = append(points, balance.Point{Hash: count.Hash, Load: count.Load}); e.cfg.Key != hashrange.Namespace {
+			points = append(points, balance.Point{Hash: count.Hash, Load: count.Load})
+			if e.cfg.Key != hashrange.Namespace {
 				continue
 			}
 			n := objects[count.Hash] + count.Objects
-			if objects[count.Hash] = n; n > most || n == most && count.Namespace < largest {
-				largest, most = count.Namespace, n
+			objects[count.Hash] = n
+			if n > most || n == most && count.Namespace < largest {
+				largest = count.Namespace
+				most = n
 			}
 		}
 	}

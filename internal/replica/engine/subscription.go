@@ -104,7 +104,8 @@ func (s *Subscription) change(admitted hashrange.Set) {
 func (s *Subscription) skip(key types.NamespacedName, hash uint64) {
 	if s.engine.assignment.Caches(hash) {
 		s.skips++
-		if s.skipped[key] = (skip{hash, s.skips}); s.engine.Admitted().Has(hash) {
+		s.skipped[key] = (skip{hash, s.skips})
+		if s.engine.Admitted().Has(hash) {
 			s.schedule()
 		}
 	}
@@ -143,10 +144,12 @@ func (s *Subscription) deliver() {
 		if len(s.demotions) > 0 {
 			d := s.demotions[0]
 			unlocked(func() { s.listener.Demote(d.keys, d.last) })
-			s.demotions[0], s.demotions = demotion{}, s.demotions[1:]
+			s.demotions[0] = demotion{}
+			s.demotions = s.demotions[1:]
 			e.wake()
 		} else if gained := s.gained; !gained.Empty() {
-			s.gained, s.promoted = nil, s.promoted.Union(gained)
+			s.gained = nil
+			s.promoted = s.promoted.Union(gained)
 			unlocked(func() { s.promote(gained) })
 		} else if keys := s.takeAdmitted(); len(keys) > 0 {
 			s.told = s.changes
@@ -158,7 +161,8 @@ func (s *Subscription) deliver() {
 			})
 			s.enqueuing = nil
 		} else {
-			s.told, s.delivering = s.changes, false
+			s.told = s.changes
+			s.delivering = false
 			return
 		}
 	}
