@@ -24,9 +24,10 @@ controlplane: ## Build kube-apiserver and etcd, and print their folder
 GO_TEST = "$$($(CURDIR)/hack/tool.sh gotestsum)" --hide-summary skipped --format
 
 # Most of the time of a test on a real server is waiting, so the tests that need only the CPU run beside them.
+# GOGC trades memory for CPU in the compiler, the tests and the servers. It does not reach the replicas.
 test: controlplane ## Run the tests, with the race detector
 	@hack/tool.sh gotestsum >/dev/null && hack/tool.sh promtool >/dev/null
-	@$(MAKE) --no-print-directory --jobs 2 test-on-servers test-without-servers
+	@GOGC=300 $(MAKE) --no-print-directory --jobs 2 test-on-servers test-without-servers
 
 test-short: ## Run the unit tests and a few simulations, which need no control plane
 	go test -race -short -timeout 30m ./...
