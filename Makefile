@@ -41,10 +41,10 @@ test-on-servers:
 # A simulation has one goroutine, and the race detector slows it sevenfold, so most seeds run without it.
 test-without-servers:
 	@echo "==> Unit tests, and then simulations, the generator, an adopter's module and mutants"
-	@nice $(GO_TEST) pkgname --format-hide-empty-pkg -- -race -short -p 1 -timeout 30m ./...
-	@cd ctrlshard && nice $(GO_TEST) pkgname --format-hide-empty-pkg -- -race -p 1 ./...
+	@nice $(GO_TEST) pkgname --format-hide-empty-pkg -- -race -short -timeout 30m ./...
+	@cd ctrlshard && nice $(GO_TEST) pkgname --format-hide-empty-pkg -- -race ./...
 	@nice $(GO_TEST) pkgname -- -timeout 30m ./internal/replica/engine ./internal/pure/balance
-	@cd test && nice $(GO_TEST) pkgname --format-hide-empty-pkg -- -race -p 1 -timeout 60m $$(go list ./... | grep -vE '/test/(e2e|tekton|eventing|operators|deploy|dist)$$')
+	@cd test && nice $(GO_TEST) pkgname --format-hide-empty-pkg -- -race -timeout 60m $$(go list ./... | grep -vE '/test/(e2e|tekton|eventing|operators|deploy|dist)$$')
 
 test-on-call: controlplane ## Cause each fault of docs/failures.md, and hold status, metrics and alerts to the journals
 	cd test && go test -race -v -parallel 5 -timeout 60m ./e2e -run TestOnCall -every-incident

@@ -59,10 +59,10 @@ func (o *output) addFlags(root *cobra.Command) (parse func() error) {
 
 // separator goes between two answers of a watch.
 func (o *output) separator() string {
-	switch {
-	case o.name == "yaml":
+	switch o.name {
+	case "yaml":
 		return "---\n"
-	case o.name == "" || o.name == "wide":
+	case "", "wide":
 		return "\n"
 	}
 	return ""

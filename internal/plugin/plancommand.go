@@ -38,7 +38,6 @@ func (a *app) planCommand() *cobra.Command {
 		Long: "Show the shares that N replicas would get, and the memory limit that they need. Name every resource that the controller caches. " +
 			"It reads their objects in all namespaces, or in that of -n. With -o name it prints only selectors for fixed mode.",
 		Example:           "  kubectl shard plan deployments,pods,secrets -l pods:app=web --replicas 4",
-		Args:              cobra.MinimumNArgs(1),
 		ValidArgsFunction: a.completeResources,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			p, err := a.plan(cmd.Context(), args, o)
