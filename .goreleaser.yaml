@@ -6,7 +6,7 @@ dist: bin/dist
 builds:
   - main: ./cmd/kubectl-shard
     env: [CGO_ENABLED=0]
-    flags: [-trimpath]
+    flags: [-trimpath, -buildvcs=true]
     ldflags: [-s -w]
     targets: [linux_amd64, linux_arm64, darwin_amd64, darwin_arm64, windows_amd64]
 
