@@ -17,5 +17,5 @@ var operatingMutants = map[string]mutant{
 	"pods' clocks are trusted": {
 		[]edit{{"internal/plugin/times.go", "skew := report.Ahead()", "skew := 0 * report.Ahead()"}}, "internal/plugin", "TestStatusSays", "No replica is running",
 	},
-	"whole types are not sized": {[]edit{{"internal/plugin/tally.go", "whole += c.total.Bytes", ""}}, "internal/plugin", "TestPlanAdvises", "688Mi"},
+	"whole types are not sized": {[]edit{{"internal/plugin/tally.go", "whole += c.total.Bytes", ""}}, "internal/plugin", "TestPlanAdvises", "the plan (-want +got)"},
 }

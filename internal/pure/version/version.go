@@ -5,6 +5,7 @@
 package version
 
 import (
+	"cmp"
 	"runtime/debug"
 	"strings"
 )
@@ -13,8 +14,6 @@ const (
 	module = "github.com/knshard/knshard"
 	// devel is Go's word for source that has no version.
 	devel = "(devel)"
-	// commitDigits is how many of a commit's a pseudo-version has.
-	commitDigits = 12
 )
 
 // Info has three versions, none of which is empty.
@@ -35,7 +34,7 @@ func Get() Info {
 }
 
 func of(build *debug.BuildInfo) Info {
-	info := Info{Knshard: devel, Program: ofMain(build), Go: build.GoVersion}
+	info := Info{Knshard: devel, Program: cmp.Or(build.Main.Version, devel), Go: build.GoVersion}
 	if strings.HasPrefix(build.Main.Path+"/", module+"/") {
 		// Its modules replace each other with folders of one checkout.
 		info.Knshard = info.Program
@@ -47,30 +46,9 @@ func of(build *debug.BuildInfo) Info {
 		if dep.Replace != nil {
 			dep = dep.Replace
 		}
-		if isKnown(dep.Version) {
+		if cmp.Or(dep.Version, devel) != devel {
 			info.Knshard = dep.Version
 		}
 	}
 	return info
-}
-
-// ofMain falls back on the commit, since Go gives no version to a module below the top of its repository.
-func ofMain(build *debug.BuildInfo) string {
-	if isKnown(build.Main.Version) {
-		return build.Main.Version
-	}
-	version, suffix := devel, ""
-	for _, s := range build.Settings {
-		switch {
-		case s.Key == "vcs.revision":
-			version = s.Value[:min(len(s.Value), commitDigits)]
-		case s.Key == "vcs.modified" && s.Value == "true":
-			suffix = "+dirty"
-		}
-	}
-	return version + suffix
-}
-
-func isKnown(version string) bool {
-	return version != "" && version != devel
 }
