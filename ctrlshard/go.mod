@@ -5,7 +5,7 @@ go 1.26.0
 require (
 	github.com/go-logr/logr v1.4.3
 	github.com/google/go-cmp v0.7.0
-	github.com/knshard/knshard v0.0.0-20270103023634-0701f33cd31b
+	github.com/knshard/knshard v0.0.0-20270103032952-269eda61cce1
 	github.com/prometheus/client_golang v1.23.2
 	golang.org/x/sync v0.22.0
 	golang.org/x/time v0.14.0
