@@ -4,8 +4,10 @@
 package plugin
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -77,38 +79,42 @@ type result interface {
 }
 
 func (a *app) print(r result) error {
-	text, err := json.MarshalIndent(r, "", "    ")
-	if err != nil {
-		return err
-	}
-	switch o := &a.output; {
+	// Like kubectl, this shows what a template has made before it failed.
+	text, failure := a.output.render(r)
+	_, err := a.Out.Write(text)
+	return errors.Join(failure, err)
+}
+
+func (o *output) render(r result) ([]byte, error) {
+	var text bytes.Buffer
+	switch {
 	case o.template != nil:
+		object, err := json.Marshal(r)
+		if err != nil {
+			return nil, err
+		}
 		var fields unstructured.Unstructured
 		// Unlike the standard library's, this keeps whole numbers whole.
-		if err := utiljson.Unmarshal(text, &fields.Object); err != nil {
-			return err
+		if err := utiljson.Unmarshal(object, &fields.Object); err != nil {
+			return nil, err
 		}
-		return o.template.PrintObj(&fields, a.Out)
+		err = o.template.PrintObj(&fields, &text)
+		return text.Bytes(), err
 	case o.name == "json":
-		text = append(text, '\n')
+		object, err := json.MarshalIndent(r, "", "    ")
+		return append(object, '\n'), err
 	case o.name == "yaml":
-		if text, err = yaml.JSONToYAML(text); err != nil {
-			return err
-		}
+		return yaml.Marshal(r)
 	case o.name == "name":
-		text = nil
 		for _, name := range r.names() {
-			text = append(text, name+"\n"...)
+			fmt.Fprintln(&text, name)
 		}
 	case o.noHeaders:
-		r.table(o.name == "wide")[1:].print(a.Out)
-		return nil
+		r.table(o.name == "wide")[1:].print(&text)
 	default:
-		r.print(a.Out, o.name == "wide")
-		return nil
+		r.print(&text, o.name == "wide")
 	}
-	_, err = a.Out.Write(text)
-	return err
+	return text.Bytes(), nil
 }
 
 // printable escapes whatever a terminal might act on, such as control

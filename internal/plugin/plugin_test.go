@@ -5,6 +5,8 @@ package plugin
 
 import (
 	"bytes"
+	"errors"
+	"io"
 	"strings"
 	"testing"
 	"unicode"
@@ -38,6 +40,18 @@ func TestClusterTextCannotDriveTheTerminal(t *testing.T) {
 		text := render(t, s, output)
 		if strings.ContainsFunc(text, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }) || !strings.Contains(text, `x1b[2J`) {
 			t.Errorf("-o %s printed %q", output, text)
+		}
+	}
+}
+
+func TestAnAnswerThatCannotBeWrittenIsAnError(t *testing.T) {
+	reader, closed := io.Pipe()
+	_ = reader.Close()
+	for _, o := range []output{{}, {name: "wide"}, {noHeaders: true}, {name: "json"}, {name: "yaml"}, {name: "name"}} {
+		a := &app{output: o}
+		a.Out = closed
+		if err := a.print(build{"v1", "go1"}); !errors.Is(err, io.ErrClosedPipe) {
+			t.Errorf("with %+v, the error is %v", o, err)
 		}
 	}
 }
