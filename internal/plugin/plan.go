@@ -66,14 +66,14 @@ type advice struct {
 }
 
 func newPlan(t *tally, key hashrange.Key, replicas int) *plan {
-	p := &plan{Key: key, TooBig: []namespace{}, MemoryLimit: memoryLimit(t, key, replicas)}
+	points, whole := t.points(key)
+	p := &plan{Key: key, TooBig: []namespace{}, MemoryLimit: memoryLimit(points, whole, replicas)}
 	for _, c := range t.counts {
 		p.Resources = append(p.Resources, printable(c.name))
 		p.Counts = append(p.Counts, counted{printable(c.name), printable(c.selectors.labels), c.total.Objects, c.total.Bytes, !t.divides(key, c)})
 		p.Objects += c.total.Objects
 		p.Children += c.children
 	}
-	points, _ := t.points(key)
 	newShare := func(ranges hashrange.Set) share {
 		load := points.Within(ranges).Total()
 		s := share{Objects: load.Objects, Bytes: load.Bytes}
@@ -94,7 +94,8 @@ func newPlan(t *tally, key hashrange.Key, replicas int) *plan {
 	// The owner key is no use for a namespace that is big with what it leaves whole.
 	if crowded := tooBig(t.namespaces(hashrange.Owner), replicas); len(crowded) > 0 {
 		p.crowded = crowded[0].Name
-		p.Advice = advice{hashrange.Owner, memoryLimit(t, hashrange.Owner, replicas)}
+		byOwner, undivided := t.points(hashrange.Owner)
+		p.Advice = advice{hashrange.Owner, memoryLimit(byOwner, undivided, replicas)}
 	}
 	return p
 }
@@ -126,8 +127,7 @@ const (
 )
 
 // memoryLimit leaves room for the loss of one replica.
-func memoryLimit(t *tally, key hashrange.Key, replicas int) string {
-	points, whole := t.points(key)
+func memoryLimit(points balance.Points, whole int64, replicas int) string {
 	all := balance.Measure("", hashrange.All(), points)
 	mean := all.Load.Bytes / int64(max(replicas-1, 1))
 	heaviest := min(int64(uneven*float64(max(mean, all.Largest.Bytes))), all.Load.Bytes)

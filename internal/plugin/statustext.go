@@ -80,6 +80,7 @@ func (s *snapshot) table(wide bool) grid {
 	if wide {
 		g[0] = append(g[0], "LARGEST NAMESPACE", "RANGES")
 	}
+	total := s.total()
 	for _, r := range s.Replicas {
 		var renewed, largest string
 		if !r.Renewed.IsZero() {
@@ -89,7 +90,7 @@ func (s *snapshot) table(wide bool) grid {
 			largest = fmt.Sprintf("%s (%d)", r.LargestNamespace, r.Largest)
 		}
 		// The bars are in the unit that the replicas level.
-		load := bar(r.Bytes, s.total().Bytes)
+		load := bar(r.Bytes, total.Bytes)
 		cells := append([]string{r.Bucket, r.Pod, load, strconv.Itoa(r.Objects), strconv.Itoa(len(r.Rows)), renewed, r.State, r.FilteringMode}, r.figures()...)
 		if wide {
 			cells = append(cells, largest, strings.Join(r.Rows, " "))
