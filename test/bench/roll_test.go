@@ -45,7 +45,6 @@ func BenchmarkTektonRollout(b *testing.B) {
 					w.Stop()
 					c.DeleteLeases()
 					c.RemoveOverlay(sharded, stock)
-					rig.Eventually(b, "the way back is open", func() error { return c.Apply(stock.Workload()) })
 					c.Deploy(stock, replicas)
 				})
 				outcomes := c.WaitEnded(0)
